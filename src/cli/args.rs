@@ -1,0 +1,260 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::compile::Profile;
+use crate::table::duration;
+
+/// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
+#[derive(Parser)]
+#[command(
+    name = "bqschemaupdater",
+    version,
+    after_help = "\
+Examples:
+  bqschemaupdater schema -m shop.Order     print a message's schema
+  bqschemaupdater init                     start a bqschema.toml
+  bqschemaupdater check                    is my edit safe? (offline)
+  bqschemaupdater apply --local tables     rehearse, with no account
+  bqschemaupdater apply --env dev          create or update the tables
+
+The Go tool's flags work too: see `bqschemaupdater -help`.
+
+Exit codes: 0 fine; 1 refused, stale or declined; 2 bad input or failure; 3 changes pending."
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print a schema
+    #[command(after_help = "Examples:
+  bqschemaupdater schema -m shop.Order -I proto
+  bqschemaupdater schema orders --format ddl")]
+    Schema(SchemaArgs),
+    /// Judge the change from one schema file to another
+    #[command(after_help = "Example:\n  bqschemaupdater diff live.json schemas/orders.json")]
+    Diff(DiffArgs),
+    /// Write the schema files, unless a change is unsafe
+    #[command(after_help = "Example:\n  bqschemaupdater generate && git add schemas")]
+    Generate(ReviewArgs),
+    /// Tell, offline, whether the change since the last commit is safe
+    #[command(after_help = "Examples:
+  bqschemaupdater check
+  bqschemaupdater check --against origin/main --format github")]
+    Check(ReviewArgs),
+    /// Show what `apply` would do, and write nothing
+    #[command(after_help = "Example:\n  bqschemaupdater plan --env prod --exit-code")]
+    Plan {
+        #[command(flatten)]
+        deploy: DeployArgs,
+        /// Exit with 3 if there is something to apply
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Create or update the tables
+    #[command(after_help = "Examples:
+  bqschemaupdater apply --env dev
+  bqschemaupdater apply -m shop.Order --table acme-prod.events.orders --yes")]
+    Apply {
+        #[command(flatten)]
+        deploy: DeployArgs,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Write a bqschema.toml for the protos in this folder
+    #[command(
+        after_help = "Example:\n  bqschemaupdater init -m shop.Order --project acme-prod --dataset events"
+    )]
+    Init(InitArgs),
+    /// Print a .proto file for a schema file or a live table
+    #[command(after_help = "Examples:
+  bqschemaupdater import orders.json -m shop.Order > order.proto
+  bqschemaupdater import acme-prod.events.orders -m shop.Order > order.proto")]
+    Import(ImportArgs),
+    /// Write the option files that protoc and buf need to import
+    #[command(
+        after_help = "Example:\n  bqschemaupdater options third_party && protoc -I third_party -I . …"
+    )]
+    Options {
+        /// An import root
+        dir: PathBuf,
+    },
+    /// Explain a rule, or list them all
+    #[command(after_help = "Example:\n  bqschemaupdater explain column-removed")]
+    Explain {
+        /// A rule's id
+        rule: Option<String>,
+    },
+    /// Print a completion script
+    #[command(after_help = "Example:\n  source <(bqschemaupdater completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Tables")]
+pub(super) struct ProjectArgs {
+    /// The config [default: the nearest bqschema.toml upwards]
+    #[arg(long, value_name = "FILE", conflicts_with = "message")]
+    pub config: Option<PathBuf>,
+    /// One of the config's environments
+    #[arg(long, value_name = "NAME", conflicts_with = "message")]
+    pub env: Option<String>,
+    /// Only the tables whose names match; `*` and `?` are wildcards
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Not the tables whose names match
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    pub exclude: Vec<String>,
+    /// One message, by its full name, in place of a config
+    #[arg(long, short, value_name = "pkg.Msg")]
+    pub message: Option<String>,
+    /// The message's table
+    #[arg(long, value_name = "PROJECT.DATASET.TABLE", requires = "message")]
+    pub table: Option<String>,
+    /// How the message's types become columns [default: luci]
+    #[arg(long, value_name = "NAME", requires = "message", ignore_case = true,
+        value_parser = PossibleValuesParser::new(Profile::NAMES.map(|(name, _)| name)).try_map(|name| name.parse::<Profile>()))]
+    pub profile: Option<Profile>,
+    /// Expand a message that refers to itself N more times
+    #[arg(long, value_name = "N", requires = "message")]
+    pub recursion_depth: Option<u8>,
+    /// An import root; may be repeated [default: from buf.yaml or go.mod, else .]
+    #[arg(short = 'I', long, value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// Look for messages only in the files directly in this folder
+    #[arg(long, value_name = "DIR")]
+    pub message_dir: Option<PathBuf>,
+    /// Take messages from the output of protoc or buf
+    #[arg(long, value_name = "FILE", conflicts_with = "message_dir")]
+    pub descriptor_set: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct SchemaArgs {
+    /// A table of the config [default: all]
+    #[arg(value_name = "TABLE", conflicts_with = "message")]
+    pub name: Option<String>,
+    /// The form to print it in
+    #[arg(long, value_enum, default_value_t)]
+    pub format: SchemaFormat,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(super) enum SchemaFormat {
+    #[default]
+    Json,
+    Tree,
+    Ddl,
+    Terraform,
+    Markdown,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(super) enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+    Github,
+}
+
+#[derive(Args)]
+pub(super) struct DiffArgs {
+    /// A field array, {"fields": …} or a table resource
+    pub old: PathBuf,
+    /// The same, after the change
+    pub new: PathBuf,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: ReportFormat,
+}
+
+#[derive(Args)]
+pub(super) struct ReviewArgs {
+    /// Compare with the merge base of HEAD and this revision [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    pub against: Option<String>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: ReportFormat,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+}
+
+#[derive(Args, Default)]
+pub(super) struct DeployArgs {
+    /// Allow a new or shorter partition expiry, which deletes older partitions
+    #[arg(long)]
+    pub allow_shorter_retention: bool,
+    /// Allow a policy tag to be replaced or cleared
+    #[arg(long)]
+    pub allow_policy_tag_change: bool,
+    /// Create a dataset that is missing
+    #[arg(long)]
+    pub create_dataset: bool,
+    /// Where to create it, such as EU [default: the config's `location`]
+    #[arg(long, requires = "create_dataset")]
+    pub location: Option<String>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: ReportFormat,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Where tables live")]
+pub(super) struct StoreArgs {
+    /// A folder of table resources, in place of BigQuery
+    #[arg(long, value_name = "DIR", conflicts_with = "endpoint")]
+    pub local: Option<PathBuf>,
+    /// A server's root [default: BIGQUERY_EMULATOR_HOST, else BigQuery]
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// The longest wait for one reply or token [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+    /// The wait before a first retry, which then doubles [default: 250ms]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub retry_delay: Option<Duration>,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    duration::parse(text).map_err(|_| "write a number and a unit, such as 30s")
+}
+
+#[derive(Args)]
+pub(super) struct InitArgs {
+    /// A message to make a table of; may be repeated [default: those that look like rows]
+    #[arg(long, short, value_name = "pkg.Msg")]
+    pub message: Vec<String>,
+    /// The tables' Google Cloud project
+    #[arg(long, default_value = "your-project")]
+    pub project: String,
+    /// The tables' dataset
+    #[arg(long, default_value = "your_dataset")]
+    pub dataset: String,
+}
+
+#[derive(Args)]
+pub(super) struct ImportArgs {
+    /// A schema file, a table resource, or PROJECT.DATASET.TABLE
+    #[arg(value_name = "FILE|TABLE")]
+    pub source: String,
+    /// The full name to give the message
+    #[arg(long, short, value_name = "pkg.Msg")]
+    pub message: String,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}

@@ -1,0 +1,128 @@
+//! GoogleSQL's `CREATE TABLE`.
+
+use super::Export;
+use crate::cli::output;
+use crate::schema::{Column, Kind, Mode, Schema};
+use crate::table::{Partitioning, Settings, TimeUnit};
+use crate::text::{printable, quoted};
+
+const MILLIS_PER_DAY: f64 = 86_400_000.0;
+
+pub(super) fn create_table(table: &Export) -> String {
+    let mut sql = String::new();
+    let tagged = table.schema.select(|column| !column.tags().is_empty());
+    if !tagged.is_empty() {
+        let columns = tagged.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
+        let notice = format!(
+            "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {}",
+            printable(&columns)
+        );
+        output::note(&format!("warning: {notice}"));
+        sql += &format!("-- {notice}\n");
+    }
+    sql += &format!(
+        "CREATE TABLE {} (\n{}\n)",
+        identifier(&table.place.to_string()),
+        columns(table.schema.columns(), 1)
+    );
+    if let Some(expression) =
+        table.settings.partitioning.as_ref().and_then(|by| partition_expression(by, &table.schema))
+    {
+        sql += &format!("\nPARTITION BY {expression}");
+    }
+    if let Some(names) = &table.settings.clustering {
+        sql += &format!(
+            "\nCLUSTER BY {}",
+            names.iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ")
+        );
+    }
+    let options = options(&table.settings);
+    if !options.is_empty() {
+        sql += &format!("\nOPTIONS (\n  {}\n)", options.join(",\n  "));
+    }
+    sql + ";\n"
+}
+
+/// Backticks take the same escapes as a string.
+fn identifier(name: &str) -> String {
+    let literal = quoted(name);
+    format!("`{}`", literal[1..literal.len() - 1].replace('`', "\\`"))
+}
+
+fn columns(list: &[Column], depth: usize) -> String {
+    let indent = "  ".repeat(depth);
+    let line = |column: &Column| {
+        let mut ty = match column.is_record() {
+            true => format!("STRUCT<\n{}\n{indent}>", columns(column.fields(), depth + 1)),
+            false => column.ty.to_string(),
+        };
+        if column.mode == Mode::Repeated {
+            ty = format!("ARRAY<{ty}>");
+        }
+        let mut line = format!("{indent}{} {ty}", identifier(column.name()));
+        // A kept column's default comes from a file, and has not been checked yet.
+        if let Some(default) = column
+            .default
+            .as_ref()
+            .filter(|default| crate::schema::default_value::fault(column, default).is_none())
+        {
+            line += &format!(" DEFAULT {default}");
+        }
+        if column.mode == Mode::Required {
+            line += " NOT NULL";
+        }
+        if !column.description.is_empty() {
+            line += &format!(" OPTIONS(description={})", quoted(&column.description));
+        }
+        line
+    };
+    list.iter().map(line).collect::<Vec<_>>().join(",\n")
+}
+
+fn partition_expression(partitioning: &Partitioning, schema: &Schema) -> Option<String> {
+    Some(match partitioning {
+        Partitioning::Unpartitioned => return None,
+        Partitioning::Time { column: None, unit: TimeUnit::Day } => "_PARTITIONDATE".to_owned(),
+        Partitioning::Time { column: None, unit } => {
+            format!("TIMESTAMP_TRUNC(_PARTITIONTIME, {})", unit.name())
+        }
+        Partitioning::Time { column: Some(column), unit } => {
+            match (schema.find(column)?.ty.kind, unit) {
+                (Kind::Date, TimeUnit::Day) => identifier(column),
+                (kind, unit) => {
+                    format!("{}_TRUNC({}, {})", kind.name(), identifier(column), unit.name())
+                }
+            }
+        }
+        Partitioning::Range { column, start, end, interval } => {
+            format!(
+                "RANGE_BUCKET({}, GENERATE_ARRAY({start}, {end}, {interval}))",
+                identifier(column)
+            )
+        }
+    })
+}
+
+fn options(settings: &Settings) -> Vec<String> {
+    let labels: Vec<_> = settings
+        .labels
+        .iter()
+        .map(|(key, value)| format!("({}, {})", quoted(key), quoted(value)))
+        .collect();
+    let days = settings
+        .expiry
+        .and_then(|expiry| expiry.millis())
+        .map(|milliseconds| milliseconds as f64 / MILLIS_PER_DAY);
+    let options = [
+        ("description", settings.description.as_deref().map(quoted)),
+        ("friendly_name", settings.friendly_name.as_deref().map(quoted)),
+        ("labels", (!labels.is_empty()).then(|| format!("[{}]", labels.join(", ")))),
+        ("partition_expiration_days", days.map(|days| days.to_string())),
+        (
+            "require_partition_filter",
+            settings.require_partition_filter.map(|flag| flag.to_string()),
+        ),
+        ("enable_change_history", settings.enable_change_history.map(|flag| flag.to_string())),
+    ];
+    options.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))).collect()
+}

@@ -1,0 +1,111 @@
+//! The program: arguments, prompts and printing. It is not part of the library's API.
+
+mod args;
+mod connection;
+mod deploy;
+mod export;
+mod import;
+mod init;
+mod legacy;
+mod offline;
+mod output;
+mod project;
+mod reports;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::error::{ErrorKind, Result, problem_kind};
+use crate::source::shown;
+use args::{Cli, Command, ReportFormat};
+use deploy::Action;
+
+#[derive(Debug, thiserror::Error)]
+enum UsageError {
+    #[error("`{pattern}` matches no table\nhelp: {help}")]
+    NoMatch { pattern: String, help: String },
+    #[error(
+        "there are no tables to work on\nhelp: add one to bqschema.toml, or exclude fewer:\n[tables.orders]\nmessage = \"shop.Order\""
+    )]
+    NoTables,
+    #[error("JSON holds one schema, and there are several tables\nhelp: name one: {0}")]
+    WhichTable(String),
+    #[error(
+        "--create-dataset needs a location, which cannot be changed later\nhelp: pass --location, such as US or europe-west1, or set `location` in bqschema.toml"
+    )]
+    NoLocation,
+    #[error("{} exists, and is left as it is\nhelp: edit it, or move it away first", shown(.0))]
+    Exists(PathBuf),
+    #[error(
+        "there is no file or table `{0}`\nhelp: give a schema file's path, or a table as PROJECT.DATASET.TABLE"
+    )]
+    NothingToImport(String),
+    #[error(
+        "{0}\nhelp: `bqschemaupdater -help` lists the Go tool's flags; other options go after a command, as `bqschemaupdater --help` shows"
+    )]
+    GoFlags(String),
+    #[error("cannot {action}: {cause}")]
+    System { action: &'static str, cause: std::io::Error },
+}
+problem_kind!(UsageError, Config);
+
+/// The exit codes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Fine = 0,
+    Refused = 1,
+    Failed = 2,
+    Pending = 3,
+}
+
+impl Exit {
+    fn of_error(error: &crate::Error) -> Self {
+        if error.kind() == ErrorKind::Refused { Self::Refused } else { Self::Failed }
+    }
+
+    fn of_report(report: &crate::evolve::Report) -> Self {
+        if report.is_refused() { Self::Refused } else { Self::Fine }
+    }
+}
+
+/// Runs the program on its arguments, the first of which is its name.
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    let (result, format) = if legacy::is_go_command_line(&arguments[1..]) {
+        (legacy::run(&arguments[1..]), ReportFormat::Text)
+    } else {
+        dispatch(Cli::parse_from(arguments).command)
+    };
+    let exit = result.unwrap_or_else(|error| {
+        reports::print_error(&error, format);
+        Exit::of_error(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
+    let plain = |result| (result, ReportFormat::Text);
+    match command {
+        Command::Schema(args) => plain(export::run(args)),
+        Command::Diff(args) => (offline::diff(&args), args.format),
+        Command::Generate(args) => (offline::generate(&args), args.format),
+        Command::Check(args) => (offline::check(&args), args.format),
+        Command::Plan { deploy, exit_code } => {
+            (deploy::run(&deploy, Action::Plan { exit_code }), deploy.format)
+        }
+        Command::Apply { deploy, yes } => {
+            (deploy::run(&deploy, Action::Apply { yes }), deploy.format)
+        }
+        Command::Init(args) => plain(init::run(&args)),
+        Command::Import(args) => plain(import::run(&args)),
+        Command::Options { dir } => plain(import::write_option_files(&dir)),
+        Command::Explain { rule } => plain(offline::explain(rule.as_deref())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bqschemaupdater", &mut script);
+            plain(output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Fine))
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Reports as text, JSON and GitHub annotations.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::args::ReportFormat;
+use super::output;
+use crate::error::{Error, Result};
+use crate::evolve::{Change, Report, Severity};
+use crate::files::repository_root;
+use crate::source::{Position, shown};
+use crate::text::printable;
+
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    tables: Vec<TableJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct TableJson<'a> {
+    table: &'a str,
+    changes: Vec<ChangeJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    rule: &'static str,
+    severity: String,
+    column: &'a str,
+    message: String,
+    help: &'a str,
+    file: Option<String>,
+    line: Option<usize>,
+}
+
+pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
+    match format {
+        ReportFormat::Text => output::say(&report.to_string()),
+        ReportFormat::Json => print_json(report, &[]),
+        ReportFormat::Github => {
+            let annotations: String =
+                report.changes().map(|(table, change)| annotate_change(table, change)).collect();
+            output::print(&format!("{annotations}{}\n", report.summary()))
+        }
+    }
+}
+
+/// `results` says, after an apply, what became of each table.
+pub(super) fn print_json(report: &Report, results: &[&'static str]) -> Result<()> {
+    fn change(change: &Change) -> ChangeJson<'_> {
+        ChangeJson {
+            rule: change.rule().id(),
+            severity: change.severity().to_string(),
+            column: change.column(),
+            message: change.message(),
+            help: change.help().unwrap_or_default(),
+            file: change.position().map(|position| shown(position.file())),
+            line: change.position().map(Position::line),
+        }
+    }
+    let tables = report.tables.iter().enumerate().map(|(index, table)| TableJson {
+        table: &table.table,
+        changes: table.changes.iter().map(change).collect(),
+        result: results.get(index).copied(),
+    });
+    let json = serde_json::to_string_pretty(&ReportJson { tables: tables.collect() });
+    output::print(&(json.expect("every key is a string") + "\n"))
+}
+
+/// A line that goes with a report. Only text has room for it on standard output.
+pub(super) fn remark(text: &str, format: ReportFormat) -> Result<()> {
+    if format == ReportFormat::Text {
+        return output::say(text);
+    }
+    output::note(text);
+    Ok(())
+}
+
+pub(super) fn print_error(error: &Error, format: ReportFormat) {
+    output::note(&format!("error: {error}"));
+    if format == ReportFormat::Github {
+        let (cause, help) = error.cause_and_help();
+        let _ = output::print(&annotation(
+            "error",
+            "bqschemaupdater",
+            &cause,
+            help.as_deref(),
+            error.position(),
+        ));
+    }
+}
+
+fn annotate_change(table: &str, change: &Change) -> String {
+    let level = match change.severity() {
+        Severity::Info => "notice",
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    };
+    annotation(
+        level,
+        change.rule().id(),
+        &format!("{table}: {}", change.message()),
+        change.help(),
+        change.position(),
+    )
+}
+
+/// A workflow command, escaped so that no text can end it or start another.
+fn annotation(
+    level: &str,
+    title: &str,
+    message: &str,
+    help: Option<&str>,
+    position: Option<&Position>,
+) -> String {
+    let data = |text: &str| {
+        printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+    };
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let place = position.map(|position| {
+        format!("file={},line={},", property(&in_repository(position.file())), position.line())
+    });
+    let message = help.map_or(message.to_owned(), |help| format!("{message}\nhelp: {help}"));
+    format!(
+        "::{level} {}title={}::{}\n",
+        place.unwrap_or_default(),
+        property(title),
+        data(&message)
+    )
+}
+
+/// GitHub places an annotation by its path from the top of the repository.
+fn in_repository(file: &Path) -> String {
+    static CURRENT_REPOSITORY: std::sync::LazyLock<Option<std::path::PathBuf>> =
+        std::sync::LazyLock::new(|| {
+            Some(repository_root(&std::env::current_dir().ok()?)?.to_owned())
+        });
+    let inside = CURRENT_REPOSITORY.as_ref().and_then(|top| file.strip_prefix(top).ok());
+    inside.map_or_else(|| shown(file), |path| path.to_string_lossy().replace('\\', "/"))
+}

@@ -1,0 +1,29 @@
+//! From comments to descriptions.
+
+use super::Profile;
+use crate::proto::Comments;
+
+pub(super) fn describe(comments: &Comments, profile: Profile) -> String {
+    let leading = dedent(&comments.leading);
+    if !profile.follows_plugin() {
+        return leading;
+    }
+    format!("{leading}\n\n{}", dedent(&comments.trailing)).trim().to_owned()
+}
+
+/// Takes off the indentation that all lines share, and the white space around the whole.
+pub(super) fn dedent(comment: &str) -> String {
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let shared =
+        comment.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+    let mut text = String::with_capacity(comment.len());
+    for line in comment.lines() {
+        let line = &line[shared.min(indent(line))..];
+        text.push_str(if text.is_empty() { line.trim_start() } else { line });
+        if !text.is_empty() {
+            text.push('\n');
+        }
+    }
+    text.truncate(text.trim_end().len());
+    text
+}

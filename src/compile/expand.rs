@@ -1,0 +1,370 @@
+//! Expands a message into columns, depth first, within BigQuery's limits.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::comments::describe;
+use super::declared::Declared;
+use super::protected::Guard;
+use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
+use crate::error::{Error, Problem, Result};
+use crate::proto::options::ExtraField;
+use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
+use crate::schema::description::{
+    JSON_NOTE, MAX_COLUMN_BYTES, MAX_TABLE_BYTES, VALID_VALUES, truncate,
+};
+use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
+use crate::schema::{
+    Column, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema, SchemaError, Type,
+};
+use crate::source::Position;
+use crate::text::{dotted, suggest};
+
+/// Deeper than BigQuery's limit, since a path that ends in an empty message makes no column.
+const MAX_OPEN_MESSAGES: usize = 64;
+/// Bounds the search through messages that refer to each other and yield no columns.
+const MAX_FIELDS_VISITED: usize = 1_000_000;
+const NO_OVERRIDES: &Overrides = &Overrides::new();
+
+pub(crate) fn compile_message(
+    linked: &Linked,
+    root: TypeId,
+    mapping: &Mapping,
+) -> Result<Compiled> {
+    let FieldType::Message(_, message) = linked.get(root) else {
+        return Err(CompileError::NoColumns(linked.get(root).name().to_owned()).into());
+    };
+    let mut expansion = Expansion {
+        linked,
+        mapping,
+        guard: Guard::new(linked, root, &mapping.columns),
+        open: Vec::new(),
+        columns: 0,
+        fields_visited: 0,
+        cuts: 0,
+        empty: HashMap::default(),
+        warned: HashSet::default(),
+        warnings: Vec::new(),
+    };
+    let mut schema = expansion.record(root, message, "", &mapping.columns)?;
+    if !mapping.extra_columns.is_empty() {
+        for (path, column) in Schema::new(mapping.extra_columns.clone()).flatten() {
+            expansion.count(&path, column)?;
+        }
+        schema.columns.extend(mapping.extra_columns.iter().cloned());
+        check_names("", &schema.columns)?;
+    }
+    if schema.columns.is_empty() {
+        return Err(CompileError::NoColumns(message.name.to_string()).at(&message.position));
+    }
+    let has_description = !mapping.profile.follows_plugin();
+    let description =
+        if has_description { describe(&message.comments, mapping.profile) } else { String::new() };
+    Ok(Compiled {
+        schema,
+        description: truncate(description, MAX_TABLE_BYTES),
+        warnings: expansion.warnings,
+    })
+}
+
+struct Expansion<'a> {
+    linked: &'a Linked,
+    mapping: &'a Mapping,
+    guard: Guard<'a>,
+    /// The messages from the root down to here.
+    open: Vec<TypeId>,
+    columns: usize,
+    fields_visited: usize,
+    /// How often a recursion has been cut, which makes a result depend on its path.
+    cuts: usize,
+    /// Messages that have no columns wherever they are.
+    empty: HashMap<TypeId, Schema>,
+    warned: HashSet<(TypeId, i32)>,
+    warnings: Vec<Error>,
+}
+
+/// What became of a field's type.
+enum Shape {
+    Column,
+    /// The message is open further up, so it is stored as JSON.
+    Recursive,
+    /// No column, and nothing to say of it.
+    Dropped,
+}
+
+impl<'a> Expansion<'a> {
+    fn record(
+        &mut self,
+        id: TypeId,
+        message: &'a Message,
+        path: &str,
+        overrides: &Overrides,
+    ) -> Result<Schema> {
+        if let Some(empty) = self.empty.get(&id).filter(|_| overrides.is_empty()) {
+            return Ok(empty.clone());
+        }
+        check_overrides(message, path, overrides)?;
+        self.fields_visited += message.fields.len() + message.options.extra_fields.len();
+        if self.fields_visited > MAX_FIELDS_VISITED {
+            return Err(CompileError::Tangled(path.to_owned()).at(&message.position));
+        }
+        let cuts_before = self.cuts;
+        let mut fields: Vec<&Field> = message.fields.iter().collect();
+        if message.options.order_by_number {
+            fields.sort_by_key(|field| field.number);
+        }
+
+        self.open.push(id);
+        let (mut columns, mut left_out) = (Vec::with_capacity(fields.len()), Vec::new());
+        for field in fields {
+            let entry = overrides.get(&*field.name);
+            let outcome = self
+                .field(id, message, field, path, entry)
+                .map_err(|e| e.or_at(field.position.as_ref()))?;
+            match outcome {
+                Outcome::Column(column) => columns.push(column),
+                Outcome::LeftOut(field) => left_out.push(field),
+                Outcome::Nothing => {}
+            }
+        }
+        for extra in &message.options.extra_fields {
+            columns.extend(
+                self.extra_field(id, extra, path, &message.position)
+                    .map_err(|e| e.or_at(message.position.as_ref()))?,
+            );
+        }
+        self.open.pop();
+        check_names(path, &columns)?;
+
+        let origin = MessageOrigin {
+            name: message.name.clone(),
+            position: message.position.clone(),
+            reserved_names: message.reserved_names.clone(),
+            uses_json_names: message.options.use_json_names,
+            uses_editions: message.uses_editions,
+            left_out,
+        };
+        let schema = Schema { columns, origin: Some(Arc::new(origin)) };
+        if schema.columns.is_empty() && overrides.is_empty() && self.cuts == cuts_before {
+            self.empty.insert(id, schema.clone());
+        }
+        Ok(schema)
+    }
+
+    fn field(
+        &mut self,
+        owner: TypeId,
+        message: &Message,
+        field: &Field,
+        parent: &str,
+        entry: Option<&ColumnOverride>,
+    ) -> Result<Outcome> {
+        let field_type = self.linked.type_of(owner, field);
+        let declared = Declared::of(message, field, entry);
+        let path = dotted(parent, &declared.name);
+        let origin = FieldOrigin { name: field.name.clone(), number: field.number };
+        let left_out = |column: String, empty_message| {
+            Outcome::LeftOut(LeftOut {
+                column,
+                field: origin.clone(),
+                position: field.position.clone(),
+                empty_message,
+            })
+        };
+        let inner = entry.map_or(NO_OVERRIDES, |entry| &entry.inner);
+        if declared.is_ignored {
+            refuse_inner(&path, inner)?;
+            return Ok(left_out(declared.name, None));
+        }
+
+        let ty = declared.column_type().map_err(|problem| problem.in_column(&path))?;
+        let mode = declared.mode(ty).ok_or_else(|| {
+            CompileError::ListWouldNotFit(path.clone()).at(declared.config_line())
+        })?;
+        let mut column = Column {
+            default: declared.default(),
+            policy_tags: declared.policy_tags(),
+            position: field.position.clone(),
+            field: Some(origin.clone()),
+            ..Column::new(
+                declared.name.as_str(),
+                ty.unwrap_or_else(|| self.mapping.column_type(field_type)),
+                mode,
+            )
+        };
+        let generated = match (self.shape(&mut column, field_type, &path, inner)?, field_type) {
+            (Shape::Dropped, _) => return Ok(Outcome::Nothing),
+            (Shape::Recursive, _) => Some(format!("{JSON_NOTE}{}.", field_type.name())),
+            (_, FieldType::Enum(definition)) if column.ty.kind == Kind::String => {
+                // More than could fit is not copied.
+                let values =
+                    &definition.values[..definition.values.floor_char_boundary(MAX_COLUMN_BYTES)];
+                Some(format!("{VALID_VALUES}{values}."))
+            }
+            _ if column.is_record() && column.fields().is_empty() => {
+                return Ok(left_out(column.name, column.fields.origin));
+            }
+            _ => None,
+        };
+        let description = declared.description().unwrap_or_else(|| {
+            match (describe(&field.comments, self.mapping.profile), generated) {
+                (comment, None) => comment,
+                (comment, Some(generated)) if comment.is_empty() => generated,
+                (comment, Some(generated)) => format!("{comment}\n{generated}"),
+            }
+        });
+        column.description = truncate(description, MAX_COLUMN_BYTES);
+        self.count(&path, &column)?;
+        self.warn(owner, message, field, field_type, column.ty.kind);
+        Ok(Outcome::Column(column))
+    }
+
+    /// Fills a RECORD with its message's columns, or decides that it is not to be one.
+    fn shape(
+        &mut self,
+        column: &mut Column,
+        field_type: FieldType<'a>,
+        path: &str,
+        inner: &Overrides,
+    ) -> Result<Shape> {
+        let FieldType::Message(id, message) = field_type else {
+            refuse_inner(path, inner)?;
+            return if column.is_record() {
+                Err(CompileError::NotAMessage(path.to_owned()).into())
+            } else {
+                Ok(Shape::Column)
+            };
+        };
+        let is_recursive = self.open.contains(&id);
+        let mut shape = Shape::Column;
+        if column.is_record() {
+            if self.open.iter().filter(|&&open| open == id).count() <= self.mapping.recursion_depth
+            {
+                if self.open.len() >= MAX_OPEN_MESSAGES {
+                    return Err(SchemaError::TooDeep(
+                        path.split('.').take(MAX_DEPTH + 1).collect::<Vec<_>>().join("."),
+                    )
+                    .into());
+                }
+                column.fields = self.record(id, message, path, inner)?;
+                column.fields.inherit_position(&column.position);
+                return Ok(Shape::Column);
+            }
+            self.cuts += 1;
+            column.ty = self.mapping.json_type();
+            shape = if self.mapping.profile.follows_plugin() {
+                Shape::Dropped
+            } else {
+                Shape::Recursive
+            };
+        }
+        refuse_inner(path, inner)?;
+        let holds_whole_message = matches!(column.ty.kind, Kind::String | Kind::Json | Kind::Bytes);
+        if holds_whole_message
+            && !matches!(shape, Shape::Dropped)
+            && column.tags().is_empty()
+            && let Some(found) = self.guard.find(id, is_recursive)
+        {
+            return Err(CompileError::Exposed {
+                column: path.to_owned(),
+                field: found.field,
+                protection: found.protection,
+            }
+            .into());
+        }
+        Ok(shape)
+    }
+
+    fn extra_field(
+        &mut self,
+        owner: TypeId,
+        extra: &ExtraField,
+        parent: &str,
+        position: &Option<Position>,
+    ) -> Result<Option<Column>> {
+        let path = dotted(parent, &extra.name);
+        let mode = extra
+            .mode
+            .as_deref()
+            .map_or(Ok(Mode::Nullable), Mode::parse)
+            .map_err(|e| e.in_column(&path))?;
+        let ty = Type::parse(&extra.column_type).map_err(|problem| problem.in_column(&path))?;
+        let mut column =
+            Column { position: position.clone(), ..Column::new(extra.name.as_str(), ty, mode) };
+        if let Some(spelling) = &extra.message {
+            let field_type = self.linked.named(owner, spelling);
+            column.ty = self.mapping.column_type(field_type);
+            let shape = self.shape(&mut column, field_type, &path, NO_OVERRIDES)?;
+            if matches!(shape, Shape::Dropped) || (column.is_record() && column.fields().is_empty())
+            {
+                return Ok(None);
+            }
+        }
+        self.count(&path, &column)?;
+        Ok(Some(column))
+    }
+
+    fn count(&mut self, path: &str, column: &Column) -> Result<()> {
+        self.columns += 1;
+        if self.open.len() > MAX_DEPTH {
+            Err(SchemaError::TooDeep(path.to_owned()).at(&column.position))
+        } else if self.columns > MAX_COLUMNS {
+            Err(SchemaError::TooManyColumns(path.to_owned()).at(&column.position))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn warn(
+        &mut self,
+        owner: TypeId,
+        message: &Message,
+        field: &Field,
+        field_type: FieldType,
+        kind: Kind,
+    ) {
+        let name = || format!("{}.{}", message.name, field.name);
+        let requires_list = field.label == Label::Repeated
+            && field.options.as_ref().is_some_and(|options| options.require);
+        let unwritable = self.mapping.profile.writer().and_then(|writer| {
+            let reason = writer.objection(field, field_type, kind)?;
+            Some(CompileError::Unwritable { writer: writer.name(), field: name(), reason })
+        });
+        if (requires_list || unwritable.is_some()) && self.warned.insert((owner, field.number)) {
+            let problems = requires_list
+                .then(|| CompileError::RequireOnList(name()))
+                .into_iter()
+                .chain(unwritable);
+            self.warnings.extend(problems.map(|problem| problem.at(&field.position)));
+        }
+    }
+}
+
+enum Outcome {
+    Column(Column),
+    LeftOut(LeftOut),
+    Nothing,
+}
+
+fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
+    if overrides.is_empty() {
+        return Ok(());
+    }
+    let names = || message.fields.iter().map(|field| &*field.name);
+    let known: HashSet<_> = names().collect();
+    let Some((name, entry)) = overrides.iter().find(|(name, _)| !known.contains(name.as_str()))
+    else {
+        return Ok(());
+    };
+    let (path, message) = (dotted(path, name), message.name.to_string());
+    Err(CompileError::NoSuchField { path, message, help: suggest(name, names()) }
+        .at(&entry.position))
+}
+
+fn refuse_inner(path: &str, inner: &Overrides) -> Result<()> {
+    match inner.values().next() {
+        Some(entry) => Err(CompileError::NothingInside(path.to_owned()).at(&entry.position)),
+        None => Ok(()),
+    }
+}

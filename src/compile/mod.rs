@@ -1,0 +1,111 @@
+//! From a message to a schema: types, descriptions and options.
+
+mod comments;
+mod declared;
+#[cfg(feature = "cli")]
+pub(crate) mod decompile;
+mod expand;
+mod mapping;
+mod profile;
+mod protected;
+mod writers;
+
+use std::sync::Arc;
+
+use prost_reflect::MessageDescriptor;
+
+use crate::error::{Error, Result, problem_kind};
+use crate::proto::{DescriptorSet, Wanted, Workspace};
+use crate::schema::Schema;
+pub(crate) use expand::compile_message;
+pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap};
+pub use profile::Profile;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CompileError {
+    #[error(
+        "message `{0}` has no columns, and a table needs one\nhelp: add a field that holds a value, or name another message"
+    )]
+    NoColumns(String),
+    #[error(
+        "column `{0}` cannot be a RECORD, since its field is not a message\nhelp: remove the override, or choose another type"
+    )]
+    NotAMessage(String),
+    #[error(
+        "column `{0}` must stay REPEATED, or it could not hold the field's list\nhelp: remove the `mode` override, or store the list whole with `type = \"JSON\"`"
+    )]
+    ListWouldNotFit(String),
+    #[error("`{path}` matches no field of `{message}`\nhelp: {help}")]
+    NoSuchField { path: String, message: String, help: String },
+    #[error(
+        "`{0}` has no columns inside it to override\nhelp: override `{0}` itself, or remove this entry"
+    )]
+    NothingInside(String),
+    #[error(
+        "column `{column}` would hold `{field}` in the open, as JSON, though that field is {protection}\nhelp: give `{column}` a policy tag of its own, or ignore it"
+    )]
+    Exposed { column: String, field: String, protection: &'static str },
+    #[error(
+        "the messages under `{0}` refer to each other in too many ways to expand into columns\nhelp: store a field on this path as one column, with the override `type = \"JSON\"`, or ignore it"
+    )]
+    Tangled(String),
+    #[error(
+        "`require` does nothing on repeated field `{0}`: a REQUIRED column could not hold the list\nhelp: remove the option"
+    )]
+    RequireOnList(String),
+    #[error(
+        "{writer} cannot carry field `{field}`: {reason}\nhelp: change the field, override its column's type, or ignore it"
+    )]
+    Unwritable { writer: &'static str, field: String, reason: String },
+    #[error(
+        "field `{0}` is left out, since its message has no columns\nhelp: to record whether it is set, give it the override `type = \"JSON\"`"
+    )]
+    LeftOut(String),
+}
+problem_kind!(CompileError, Schema);
+
+pub(crate) struct Compiled {
+    pub schema: Schema,
+    /// The table's description; empty if the message has no comment.
+    pub description: String,
+    pub warnings: Vec<Error>,
+}
+
+/// Compiles a message to a table's schema.
+///
+/// Comments become descriptions if the descriptor has them. Options survive only if its pool was
+/// decoded from bytes, since `prost_types` values drop them.
+///
+/// ```
+/// use bqschemaupdater::{Profile, compile};
+///
+/// let pool = prost_reflect::DescriptorPool::global();
+/// let message = pool.get_message_by_name("google.protobuf.Any").unwrap();
+/// let schema = compile(&message, Profile::Luci)?;
+/// let names: Vec<_> = schema.columns().iter().map(|column| column.name()).collect();
+/// assert_eq!(names, ["type_url", "value"]);
+/// # Ok::<(), bqschemaupdater::Error>(())
+/// ```
+pub fn compile(message: &MessageDescriptor, profile: Profile) -> Result<Schema> {
+    let workspace = Workspace::of_set(Arc::new(DescriptorSet::of_message(message)?));
+    let (linked, _) = workspace.link(&[Wanted { name: message.full_name(), position: None }])?;
+    Ok(compile_message(&linked, linked.roots[0], &Mapping { profile, ..Mapping::default() })?
+        .schema)
+}
+
+/// A warning for each field that has no column only because its message has none.
+pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Error> {
+    use crate::error::Problem;
+    let records =
+        schema.select(|column| column.is_record()).into_iter().map(|(_, column)| &column.fields);
+    let messages =
+        std::iter::once(schema).chain(records).filter_map(|record| record.origin.as_ref());
+    let warnings = messages.flat_map(|message| {
+        let empty = message.left_out.iter().filter(|field| field.empty_message.is_some());
+        empty.map(|field| {
+            CompileError::LeftOut(format!("{}.{}", message.name, field.field.name))
+                .at(&field.position)
+        })
+    });
+    warnings.collect()
+}

@@ -1,0 +1,141 @@
+//! Profiles. These tables are frozen: a change here would retype users' columns.
+
+use std::str::FromStr;
+
+use super::writers::Writer;
+use crate::error::{Error, problem_kind};
+use crate::schema::Kind;
+use crate::text::suggest;
+
+/// A named set of choices for mapping proto types to columns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Profile {
+    /// `luci`: the columns of LUCI's Go tool.
+    #[default]
+    Luci,
+    /// `protoc-gen-bq-schema`: the columns of that protoc plugin.
+    ProtocGenBqSchema,
+    /// `storage-write`: the types that the Storage Write API accepts for each field.
+    StorageWrite,
+    /// `pubsub`: the types that a Pub/Sub subscription accepts for each field.
+    PubSub,
+}
+
+type Types = &'static [(&'static str, Kind)];
+
+const SCALARS: Types = &[
+    ("string", Kind::String),
+    ("bool", Kind::Bool),
+    ("int64", Kind::Int64),
+    ("int32", Kind::Int64),
+    ("enum", Kind::String),
+    ("double", Kind::Float64),
+    ("float", Kind::Float64),
+    ("bytes", Kind::Bytes),
+    ("uint32", Kind::Int64),
+    ("uint64", Kind::Int64),
+    ("sint32", Kind::Int64),
+    ("sint64", Kind::Int64),
+    ("fixed32", Kind::Int64),
+    ("fixed64", Kind::Int64),
+    ("sfixed32", Kind::Int64),
+    ("sfixed64", Kind::Int64),
+];
+const JSON_TEXT: Types = &[
+    ("google.protobuf.Struct", Kind::String),
+    ("google.protobuf.Value", Kind::String),
+    ("google.protobuf.ListValue", Kind::String),
+];
+const WRAPPERS: Types = &[
+    ("google.protobuf.DoubleValue", Kind::Float64),
+    ("google.protobuf.FloatValue", Kind::Float64),
+    ("google.protobuf.Int32Value", Kind::Int64),
+    ("google.protobuf.Int64Value", Kind::Int64),
+    ("google.protobuf.UInt32Value", Kind::Int64),
+    ("google.protobuf.BoolValue", Kind::Bool),
+    ("google.protobuf.StringValue", Kind::String),
+    ("google.protobuf.BytesValue", Kind::Bytes),
+];
+const TIMESTAMP: Types = &[("google.protobuf.Timestamp", Kind::Timestamp)];
+const DURATION_IN_SECONDS: Types = &[("google.protobuf.Duration", Kind::Float64)];
+const DURATION_AS_INTERVAL: Types = &[("google.protobuf.Duration", Kind::Interval)];
+const ENUM_NUMBERS: Types = &[("enum", Kind::Int64)];
+const UNSIGNED_AS_NUMERIC: Types = &[("uint64", Kind::Numeric), ("fixed64", Kind::Numeric)];
+const PLUGIN_UNSIGNED: Types =
+    &[("uint64", Kind::Numeric), ("google.protobuf.UInt64Value", Kind::Int64)];
+
+#[derive(Debug, thiserror::Error)]
+#[error("unknown profile `{0}`\nhelp: {help}", help = suggest(.0, Profile::NAMES.map(|(name, _)| name)))]
+struct UnknownProfile(String);
+problem_kind!(UnknownProfile, Config);
+
+impl Profile {
+    pub(crate) const NAMES: [(&str, Self); 4] = [
+        ("luci", Self::Luci),
+        ("protoc-gen-bq-schema", Self::ProtocGenBqSchema),
+        ("storage-write", Self::StorageWrite),
+        ("pubsub", Self::PubSub),
+    ];
+
+    /// Strongest first.
+    fn types(self) -> &'static [Types] {
+        match self {
+            Self::Luci => &[SCALARS, TIMESTAMP, DURATION_IN_SECONDS, JSON_TEXT],
+            Self::ProtocGenBqSchema => {
+                &[ENUM_NUMBERS, PLUGIN_UNSIGNED, SCALARS, TIMESTAMP, DURATION_AS_INTERVAL, WRAPPERS]
+            }
+            Self::StorageWrite => &[
+                UNSIGNED_AS_NUMERIC,
+                SCALARS,
+                TIMESTAMP,
+                DURATION_AS_INTERVAL,
+                WRAPPERS,
+                JSON_TEXT,
+            ],
+            Self::PubSub => &[ENUM_NUMBERS, UNSIGNED_AS_NUMERIC, SCALARS, JSON_TEXT],
+        }
+    }
+
+    pub(super) fn kind_of(self, proto_type: &str) -> Option<Kind> {
+        look_up(self.types(), proto_type)
+    }
+
+    /// The column that the Storage Write API fills from a well-known message.
+    pub(super) fn converted_by_storage_write(message: &str) -> Option<Kind> {
+        look_up(&[TIMESTAMP, DURATION_AS_INTERVAL, WRAPPERS], message)
+    }
+
+    /// Every proto type that some profile maps.
+    pub(crate) fn mapped_types() -> impl Iterator<Item = &'static str> {
+        let types = Self::NAMES.iter().flat_map(|(_, profile)| profile.types()).copied().flatten();
+        types.map(|(name, _)| *name)
+    }
+
+    /// The plugin leaves out a field that re-enters its message, adds trailing comments to
+    /// descriptions, and gives the table no description.
+    pub(super) fn follows_plugin(self) -> bool {
+        self == Self::ProtocGenBqSchema
+    }
+
+    pub(super) fn writer(self) -> Option<Writer> {
+        match self {
+            Self::StorageWrite => Some(Writer::StorageWrite),
+            Self::PubSub => Some(Writer::PubSub),
+            Self::Luci | Self::ProtocGenBqSchema => None,
+        }
+    }
+}
+
+fn look_up(tables: &[Types], proto_type: &str) -> Option<Kind> {
+    tables.iter().copied().flatten().find(|(name, _)| *name == proto_type).map(|(_, kind)| *kind)
+}
+
+impl FromStr for Profile {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let known = Self::NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        known.map(|(_, profile)| *profile).ok_or_else(|| UnknownProfile(name.to_owned()).into())
+    }
+}

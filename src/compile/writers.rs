@@ -1,0 +1,71 @@
+//! Which column types each of Google's writers fills from each proto type, as its docs list them.
+
+use super::Profile;
+use crate::proto::{Field, FieldType};
+use crate::schema::Kind;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Writer {
+    StorageWrite,
+    PubSub,
+}
+
+impl Writer {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StorageWrite => "the Storage Write API",
+            Self::PubSub => "a Pub/Sub subscription",
+        }
+    }
+
+    /// Why the writer cannot fill a column of this kind from the field, if it cannot.
+    pub fn objection(self, field: &Field, ty: FieldType, column: Kind) -> Option<String> {
+        if self == Self::PubSub && field.in_oneof {
+            return Some("it cannot map a oneof".to_owned());
+        }
+        if self == Self::PubSub && ty.name().starts_with("google.protobuf.") {
+            return Some(format!("a topic's schema cannot import {}", ty.name()));
+        }
+        (!self.accepts(ty, column))
+            .then(|| format!("it does not write {} to {}", ty.name(), column.name()))
+    }
+
+    fn accepts(self, ty: FieldType, column: Kind) -> bool {
+        use Kind::*;
+        let scalar = match ty {
+            FieldType::Scalar(name) => name,
+            FieldType::Enum(_) => {
+                return column == Int64 || (column == String && self == Self::StorageWrite);
+            }
+            FieldType::Message(_, message) => {
+                let is_range = message.fields.iter().map(|field| &*field.name).eq(["start", "end"]);
+                let is_converted =
+                    Profile::converted_by_storage_write(&message.name) == Some(column);
+                return column == Record
+                    || (self == Self::StorageWrite
+                        && (is_converted || (is_range && column == Range)));
+            }
+        };
+        let is_decimal = matches!(column, Numeric | BigNumeric);
+        let others: &[Kind] = match (self, scalar) {
+            (_, "bool") => return column == Bool,
+            (_, "double" | "float") => &[Float64],
+            (_, "bytes") => &[Bytes],
+            (Self::StorageWrite, "string") => {
+                &[String, Bytes, Json, Geography, Date, DateTime, Time, Interval]
+            }
+            (Self::StorageWrite, "int32" | "sint32" | "sfixed32") => {
+                &[Int64, Bool, Date, Timestamp]
+            }
+            (Self::StorageWrite, "uint32" | "fixed32") => &[Int64, Bool, Timestamp],
+            (Self::StorageWrite, "uint64" | "fixed64") => &[Bool],
+            (Self::StorageWrite, _) => &[Int64, Bool, Date, Timestamp, DateTime, Time],
+            (Self::PubSub, "string") => &[String, Json, Timestamp, DateTime, Date, Time],
+            (Self::PubSub, "sint32") => &[Int64],
+            (Self::PubSub, "int32" | "sfixed32" | "uint32" | "fixed32") => &[Int64, Date],
+            (Self::PubSub, "uint64" | "fixed64") => &[],
+            (Self::PubSub, _) => &[Int64, Date, DateTime, Timestamp],
+        };
+        is_decimal || others.contains(&column)
+    }
+}

@@ -1,0 +1,151 @@
+//! The rule catalogue. `explain` and `docs/rules.md` come from this list.
+
+use std::fmt;
+
+/// How much a [`Change`](crate::Change) matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Safe.
+    Info,
+    /// Permitted, but worth a look.
+    Warning,
+    /// Refused.
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+macro_rules! catalogue {
+    ($($variant:ident $id:literal $offline:ident $on_table:ident $explanation:literal)*) => {
+        /// A kind of change. It prints as its id, such as `column-added`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $(#[doc = $explanation] $variant,)*
+        }
+
+        impl Rule {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub(crate) fn id(self) -> &'static str {
+                match self { $(Self::$variant => $id,)* }
+            }
+
+            pub(crate) fn explanation(self) -> &'static str {
+                match self { $(Self::$variant => $explanation,)* }
+            }
+
+            pub(crate) fn severity(self, target: Target) -> Severity {
+                match (self, target) {
+                    $((Self::$variant, Target::File) => Severity::$offline,
+                    (Self::$variant, Target::Table) => Severity::$on_table,)*
+                }
+            }
+        }
+    };
+}
+
+/// What a schema is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// An earlier schema of the project's own: the new one states everything.
+    File,
+    /// A live table, which others may have added to: what is not declared is left alone.
+    Table,
+}
+
+// The variant, its id, its severity offline and on a table, and its explanation.
+catalogue! {
+    ColumnAdded "column-added" Info Info
+    "A new NULLABLE or REPEATED column. It goes last, and old rows read it as NULL or empty. A new RECORD may hold REQUIRED columns."
+
+    ColumnRelaxed "column-relaxed" Info Info
+    "A REQUIRED column becomes NULLABLE. BigQuery cannot make it REQUIRED again."
+
+    DescriptionChanged "description-changed" Info Info
+    "The description of a column or of the table changes. White space alone is no change. On a table, a person's description stays where the proto has no comment."
+
+    DefaultChanged "default-changed" Info Info
+    "A column's default changes, for new rows only. A new column gets its default in a second write, as BigQuery requires."
+
+    PolicyTagAdded "policy-tag-added" Info Info
+    "An untagged column gets a policy tag. Readers without access to the tag can no longer read it."
+
+    PolicyTagChanged "policy-tag-changed" Warning Error
+    "A policy tag is replaced or cleared, or an untagged column appears beside a tagged one of the same type that the proto does not account for (a rename, perhaps). Either can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply."
+
+    RequiredColumnAdded "required-column-added" Error Error
+    "A new REQUIRED column in an existing table or RECORD. Old rows have no value for it, so BigQuery refuses. Make it NULLABLE."
+
+    TypeChanged "type-changed" Error Error
+    "A column's type changes, or a parameter that is declared: precision, scale, length or collation. BigQuery's API refuses widenings too. Add a field under a new name and retire the old one, or override the type to keep the column's."
+
+    ModeChanged "mode-changed" Error Error
+    "Any change of mode but REQUIRED to NULLABLE. Keep the old mode, or add a field under a new name and retire the old one."
+
+    ColumnRemoved "column-removed" Error Error
+    "Offline only: a column is gone and the proto does not account for it. Its data stays in the table, and a later field of that name would be mixed with it. Write `reserved \"name\";` in the message to retire it."
+
+    ColumnRenamed "column-renamed" Error Error
+    "Offline only: a field kept its number and got a new name. BigQuery knows columns by name, so the data would be split between two. Pin the old column name with a `name` override, or reserve the old name to start a new column."
+
+    ColumnKept "column-kept" Info Warning
+    "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. Offline, the proto must account for it: its name or its former field's is `reserved`, its field is ignored, or it is a RECORD whose columns are all accounted for."
+
+    TooManyColumns "too-many-columns" Error Error
+    "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table."
+
+    PartitioningChanged "partitioning-changed" Error Error
+    "The partition column, unit or range differs. BigQuery fixes these when it creates a table. Restore the setting, or add a table with the new layout and copy the rows with `INSERT … SELECT`."
+
+    RetentionShortened "retention-shortened" Warning Error
+    "A partition expiry is new or shorter, so BigQuery would delete older partitions. A table needs `--allow-shorter-retention`, which `--yes` does not imply."
+
+    SettingChanged "setting-changed" Info Info
+    "Clustering, a label, the friendly name or the partition filter changes, or the partition expiry grows. No data is touched."
+
+    LayoutDiffers "layout-differs" Warning Warning
+    "On the Go tool's command line, partitioning, expiry and clustering act only when the table is created. The table differs from the flags, and is left as it is."
+
+    ExpiryInherited "expiry-inherited" Warning Warning
+    "A new table takes an expiry from its dataset, after which BigQuery deletes its partitions or the whole table. For a partitioned table, set `expiration` to choose another."
+
+    TableAdded "table-added" Info Info
+    "The table is new, so any schema is safe."
+
+    DatasetAdded "dataset-added" Info Info
+    "The dataset is missing, and `--create-dataset` asks for it. Its location cannot be changed later."
+
+    TableRemoved "table-removed" Warning Warning
+    "A table has left the config. Nothing is deleted, but changes to its message are no longer checked."
+
+    SchemaFileStale "schema-file-stale" Error Error
+    "`check` only: the schema file is missing or does not match the protos. Order and further retired columns do not count. Run `bqschemaupdater generate`."
+
+    UnusedAllow "unused-allow" Warning Warning
+    "An `allow` entry waives nothing. Remove it, or it will hide a later mistake."
+}
+
+impl Rule {
+    pub(crate) fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.id() == id)
+    }
+
+    pub(crate) fn suggest(id: &str) -> String {
+        crate::text::suggest(id, Self::ALL.iter().map(|rule| rule.id()))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.id())
+    }
+}

@@ -1,0 +1,190 @@
+//! Reading and writing files. Readers take [`Files`], so that they work on a git revision too.
+
+use std::fs;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::error::{Result, problem_kind};
+use crate::source::{Source, shown};
+
+/// The most that is read of a schema file, a table resource or a descriptor set.
+pub(crate) const MAX_DATA_MIB: u64 = 256;
+/// The most that is read of a file that people edit: a `.proto` or a config.
+pub(crate) const MAX_SOURCE_MIB: u64 = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FileError {
+    #[error("cannot read {}: {cause}\nhelp: check the path, its permissions and any symbolic link on the way", shown(.path))]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}\nhelp: check the folder's permissions and free space", shown(.path))]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{} does not exist\nhelp: check the path", shown(.0))]
+    Missing(PathBuf),
+    #[error("{} is a folder or a device, not a file\nhelp: put a file at this path", shown(.0))]
+    NotAFile(PathBuf),
+    #[error("{} is larger than the limit of {limit_mib} MiB\nhelp: split it into smaller files", shown(.path))]
+    TooLarge { path: PathBuf, limit_mib: u64 },
+    #[error("{} is not UTF-8 text: it is binary or UTF-16\nhelp: save it as UTF-8", shown(.0))]
+    NotText(PathBuf),
+}
+problem_kind!(FileError, Io);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EntryKind {
+    File,
+    Folder,
+    Link,
+}
+
+pub(crate) struct Entry {
+    pub name: String,
+    pub kind: EntryKind,
+}
+
+/// A tree of files, addressed by absolute paths.
+pub(crate) trait Files: Sync {
+    /// The file's bytes, or `None` if there is no such file.
+    fn read(&self, path: &Path, limit_mib: u64) -> Result<Option<Vec<u8>>>;
+
+    /// The folder's entries in name order; none if it is not a folder.
+    fn list(&self, folder: &Path) -> Result<Vec<Entry>>;
+
+    /// The path with symbolic links resolved, if it exists.
+    fn real_path(&self, path: &Path) -> Option<PathBuf>;
+
+    fn read_text(&self, path: &Path, limit_mib: u64) -> Result<Option<Arc<Source>>> {
+        self.read(path, limit_mib)?.map(|bytes| decode(path, bytes)).transpose()
+    }
+}
+
+pub(crate) fn decode(path: &Path, mut bytes: Vec<u8>) -> Result<Arc<Source>> {
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    if memchr::memchr(0, &bytes).is_some() {
+        return Err(FileError::NotText(path.into()).into());
+    }
+    if bytes.starts_with(BOM) {
+        bytes.drain(..BOM.len());
+    }
+    // Lossy, since protoc takes any byte in a comment.
+    let text = String::from_utf8(bytes)
+        .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+    Ok(Source::new(path, text))
+}
+
+pub(crate) fn check_size(path: &Path, bytes: u64, limit_mib: u64) -> Result<()> {
+    if bytes > limit_mib << 20 {
+        return Err(FileError::TooLarge { path: path.into(), limit_mib }.into());
+    }
+    Ok(())
+}
+
+pub(crate) struct Disk;
+
+impl Disk {
+    /// Reads a file that the user named, which may be a pipe.
+    pub fn read_named(path: &Path, limit_mib: u64) -> Result<Arc<Source>> {
+        let file = present(path, fs::File::open(path))?;
+        let file = file.ok_or_else(|| FileError::Missing(path.into()))?;
+        decode(path, read_limited(path, file, 0, limit_mib)?)
+    }
+}
+
+fn read_limited(path: &Path, file: fs::File, size: u64, limit_mib: u64) -> Result<Vec<u8>> {
+    check_size(path, size, limit_mib)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    present(path, file.take((limit_mib << 20) + 1).read_to_end(&mut bytes))?;
+    check_size(path, bytes.len() as u64, limit_mib)?;
+    Ok(bytes)
+}
+
+fn present<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(cause) => Err(FileError::Read { path: path.into(), cause }.into()),
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, path: &Path, limit_mib: u64) -> Result<Option<Vec<u8>>> {
+        // Looked at before it is opened, since opening a named pipe would wait for ever.
+        let Some(metadata) = present(path, fs::metadata(path))? else { return Ok(None) };
+        if !metadata.is_file() {
+            return Err(FileError::NotAFile(path.into()).into());
+        }
+        let file = present(path, fs::File::open(path))?;
+        file.map(|file| read_limited(path, file, metadata.len(), limit_mib)).transpose()
+    }
+
+    fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
+        let describe = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            let kind = match entry.file_type()? {
+                kind if kind.is_dir() => EntryKind::Folder,
+                kind if kind.is_symlink() => EntryKind::Link,
+                _ => EntryKind::File,
+            };
+            Ok(Entry { name: entry.file_name().to_string_lossy().into_owned(), kind })
+        };
+        let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect());
+        let mut entries: Vec<Entry> = present(folder, entries)?.unwrap_or_default();
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        dunce::canonicalize(path).ok()
+    }
+}
+
+/// Replaces the file in one step unless it already holds `text`, and tells whether it did.
+pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
+    // A CRLF checkout of the same text is not a change.
+    let holds_text = |old: String| old == text || old.replace("\r\n", "\n") == text;
+    if fs::read_to_string(path).is_ok_and(holds_text) {
+        return Ok(false);
+    }
+    let target = Disk.real_path(path).unwrap_or_else(|| path.into());
+    replace(&target, text).map_err(|cause| FileError::Write { path: path.into(), cause })?;
+    Ok(true)
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // Made with `create_new` to get the usual permissions; tempfile's own are private.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// `path` under the absolute folder `base`, without `.` or `..`, so that equal paths compare equal.
+pub(crate) fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for component in base.join(path).components() {
+        if component == Component::ParentDir {
+            joined.pop();
+        } else {
+            joined.push(component);
+        }
+    }
+    joined
+}
+
+/// The real path of a file or folder that must exist.
+pub(crate) fn existing(path: &Path) -> Result<PathBuf> {
+    present(path, dunce::canonicalize(path))?.ok_or_else(|| FileError::Missing(path.into()).into())
+}
+
+/// The top of the git work tree that holds `path`.
+pub(crate) fn repository_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// `start` and the folders above it, as far as the top of its repository.
+pub(crate) fn upwards(start: &Path) -> impl Iterator<Item = &Path> {
+    let top = repository_root(start);
+    start.ancestors().take_while(move |folder| top.is_none_or(|top| folder.starts_with(top)))
+}

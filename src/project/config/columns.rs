@@ -1,0 +1,74 @@
+//! A table's `columns` and `extra_columns`.
+
+use super::ConfigError;
+use super::format::{ColumnToml, ExtraColumnToml, Map};
+use super::read::Reader;
+use crate::compile::{ColumnOverride, Overrides};
+use crate::error::{Problem, Result};
+use crate::schema::description::{MAX_COLUMN_BYTES, truncate};
+use crate::schema::limits::{MAX_DEPTH, check_names};
+use crate::schema::{Column, Mode, Schema, SchemaError, Type};
+use crate::text::dotted;
+
+impl Reader<'_> {
+    pub(super) fn overrides(self, columns: Map<ColumnToml>) -> Result<Overrides> {
+        let mut root = ColumnOverride::default();
+        for (path, toml) in columns {
+            let line = self.line(&path);
+            let names: Vec<_> = path.get_ref().split('.').collect();
+            if names.len() > MAX_DEPTH || names.contains(&"") {
+                return Err(ConfigError::BadPath(path.get_ref().clone()).at(&line));
+            }
+            let entry = names.iter().fold(&mut root, |outer, &name| {
+                let blank =
+                    || ColumnOverride { position: Some(line.clone()), ..ColumnOverride::default() };
+                outer.inner.entry(name.to_owned()).or_insert_with(blank)
+            });
+            *entry = ColumnOverride {
+                name: toml.name,
+                ty: self.parse_optional(toml.ty, Type::parse)?,
+                mode: self.parse_optional(toml.mode, Mode::parse)?,
+                description: toml.description,
+                default: toml.default,
+                policy_tag: toml.policy_tag,
+                ignore: toml.ignore,
+                inner: std::mem::take(&mut entry.inner),
+                position: Some(line),
+            };
+        }
+        Ok(root.inner)
+    }
+
+    pub(super) fn extra_columns(
+        self,
+        parent: &str,
+        columns: Vec<ExtraColumnToml>,
+    ) -> Result<Vec<Column>> {
+        let columns = columns
+            .into_iter()
+            .map(|column| self.extra_column(parent, column))
+            .collect::<Result<Vec<_>>>()?;
+        check_names(parent, &columns)?;
+        Ok(columns)
+    }
+
+    fn extra_column(self, parent: &str, toml: ExtraColumnToml) -> Result<Column> {
+        let (path, line) = (dotted(parent, toml.name.get_ref()), self.line(&toml.name));
+        if parent.split('.').count() >= MAX_DEPTH {
+            return Err(SchemaError::TooDeep(path).at(&line));
+        }
+        let mode = self.parse_optional(toml.mode, Mode::parse)?.unwrap_or(Mode::Nullable);
+        let column = Column {
+            description: truncate(toml.description.unwrap_or_default(), MAX_COLUMN_BYTES),
+            default: toml.default.filter(|default| !default.trim().is_empty()),
+            policy_tags: toml.policy_tag.map(Column::tags_of),
+            fields: Schema::new(self.extra_columns(&path, toml.fields)?),
+            position: Some(line),
+            ..Column::new(toml.name.into_inner(), self.parse(&toml.ty, Type::parse)?, mode)
+        };
+        if column.is_record() == column.fields().is_empty() {
+            return Err(SchemaError::BadFields(path).at(&column.position));
+        }
+        Ok(column)
+    }
+}

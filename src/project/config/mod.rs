@@ -1,0 +1,237 @@
+//! `bqschema.toml`, checked, with its paths made absolute.
+
+mod columns;
+mod format;
+mod read;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::compile::Mapping;
+use crate::error::{Problem, Result, problem_kind};
+use crate::evolve::Rule;
+use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
+use crate::proto::{DescriptorSet, Roots};
+use crate::source::{Position, shown};
+use crate::table::{Settings, TableId};
+use crate::text::{suggest, toml_key};
+
+pub(crate) const FILE_NAME: &str = "bqschema.toml";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error("no {FILE_NAME} in {} or above it\nhelp: write one with `bqschemaupdater init`, or name a message with -m", shown(.0))]
+    NotFound(PathBuf),
+    #[error("{0}\nhelp: correct the TOML on this line")]
+    Syntax(String),
+    #[error("unknown key `{key}`\nhelp: {help}")]
+    UnknownKey { key: String, help: String },
+    #[error("unknown rule `{name}`\nhelp: {help}")]
+    UnknownRule { name: String, help: String },
+    #[error("unknown table `{name}`\nhelp: {help}")]
+    UnknownTable { name: String, help: String },
+    #[error("unknown environment `{name}`\nhelp: {help}")]
+    UnknownEnv { name: String, help: String },
+    #[error("`{name}` is no proto type that the tables use\nhelp: {help}")]
+    UnknownProtoType { name: String, help: String },
+    #[error("table `{0}` has no message\nhelp: add `message = \"package.Message\"`")]
+    NoMessage(String),
+    #[error(
+        "table `{table}` has no {part}\nhelp: set `{part} = \"…\"` in {FILE_NAME}, or with -m pass --table PROJECT.DATASET.TABLE"
+    )]
+    NoPlace { table: String, part: &'static str },
+    #[error("table `{table}` sets its own {part}, which environment `{env}` does not restate, so this run could reach production\nhelp: add:\n[env.{}.tables.{}]\n{part} = \"…\"", toml_key(.env), toml_key(.table))]
+    NotRestated { table: String, env: String, part: &'static str },
+    #[error(
+        "`{first}` and `{second}` are both {table}\nhelp: remove one, or give it another table"
+    )]
+    SameTable { first: String, second: String, table: String },
+    #[error(
+        "`{0}` is not a field path\nhelp: join up to 15 field names with dots, as in \"customer.email\""
+    )]
+    BadPath(String),
+    #[error(
+        "this `allow` entry names no column\nhelp: add `column = \"…\"`; an entry waives one rule on one column"
+    )]
+    AllowNeedsColumn,
+    #[error(
+        "there is no `schema_dir` to write schema files to\nhelp: add `schema_dir = \"schemas\"` to {FILE_NAME}"
+    )]
+    NoSchemaDir,
+}
+problem_kind!(ConfigError, Config);
+
+#[derive(Clone)]
+pub(crate) enum SetSource {
+    File(PathBuf),
+    Decoded(Arc<DescriptorSet>),
+}
+
+/// Where messages are looked for.
+#[derive(Clone, Default)]
+pub(crate) struct Sources {
+    /// `None` finds them from `buf.yaml` or `go.mod`.
+    pub roots: Option<Roots>,
+    pub message_dir: Option<PathBuf>,
+    pub descriptor_set: Option<SetSource>,
+}
+
+impl Sources {
+    /// These, with whatever they leave open taken from `fallback`.
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            roots: self.roots.or(fallback.roots),
+            message_dir: self.message_dir.or(fallback.message_dir),
+            descriptor_set: self.descriptor_set.or(fallback.descriptor_set),
+        }
+    }
+}
+
+/// The parts of a table's id that one level of the config states.
+#[derive(Clone, Default)]
+pub(crate) struct Place {
+    pub project: Option<String>,
+    pub dataset: Option<String>,
+    pub table: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Env {
+    pub place: Place,
+    pub location: Option<String>,
+    pub tables: BTreeMap<String, (Place, Position)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Allow {
+    pub rule: Rule,
+    pub column: String,
+    pub reason: Option<String>,
+    pub line: Position,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Entry {
+    /// Names the table in reports, and its schema file.
+    pub key: String,
+    /// `None` until discovery finds it.
+    pub message: Option<String>,
+    pub message_line: Option<Position>,
+    pub place: Place,
+    pub mapping: Mapping,
+    pub settings: Settings,
+    pub allow: Vec<Allow>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Config {
+    /// `None` for one that was made from arguments.
+    pub path: Option<PathBuf>,
+    pub folder: PathBuf,
+    pub sources: Sources,
+    pub schema_dir: Option<PathBuf>,
+    pub against: Option<String>,
+    pub discover: bool,
+    pub location: Option<String>,
+    pub place: Place,
+    pub mapping: Mapping,
+    pub envs: BTreeMap<String, Env>,
+    pub entries: Vec<Entry>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        // Only the folder is resolved: a config that is a link still belongs where the link is.
+        let folder =
+            existing(path.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")))?;
+        Self::parse(&Disk::read_named(
+            &folder.join(path.file_name().unwrap_or_default()),
+            MAX_SOURCE_MIB,
+        )?)
+    }
+
+    /// Loads the nearest config at or above `start`, within its repository.
+    pub fn load_nearest(start: &Path) -> Result<Self> {
+        let path = upwards(start)
+            .map(|folder| folder.join(FILE_NAME))
+            .find(|path| path.symlink_metadata().is_ok());
+        Self::load(&path.ok_or_else(|| ConfigError::NotFound(start.into()))?)
+    }
+
+    /// An entry that states nothing of its own.
+    pub fn entry(&self, key: &str) -> Entry {
+        Entry { key: key.to_owned(), mapping: self.mapping.clone(), ..Entry::default() }
+    }
+
+    pub fn schema_file(&self, key: &str) -> Option<PathBuf> {
+        Some(self.schema_dir.as_ref()?.join(format!("{key}.json")))
+    }
+
+    pub fn env(&self, name: Option<&str>) -> Result<Option<&Env>> {
+        let unknown = |name: &str| {
+            let help = suggest(name, self.envs.keys().map(String::as_str));
+            ConfigError::UnknownEnv { name: name.to_owned(), help }.into()
+        };
+        name.map(|name| self.envs.get(name).ok_or_else(|| unknown(name))).transpose()
+    }
+
+    pub fn place_of(&self, entry: &Entry, env_name: Option<&str>) -> Result<Place> {
+        let env = self.env(env_name)?;
+        let restated = env.and_then(|env| env.tables.get(&entry.key)).map(|(place, _)| place);
+        let levels = [restated, Some(&entry.place), env.map(|env| &env.place), Some(&self.place)];
+        let choose = |get: fn(&Place) -> &Option<String>| {
+            levels.iter().flatten().find_map(|place| get(place).clone())
+        };
+        let must_restate = |part, get: fn(&Place) -> &Option<String>| match env_name {
+            Some(env)
+                if get(&entry.place).is_some()
+                    && restated.is_none_or(|place| get(place).is_none()) =>
+            {
+                let problem = ConfigError::NotRestated {
+                    table: entry.key.clone(),
+                    env: env.to_owned(),
+                    part,
+                };
+                Err(problem.at(&entry.settings.lines.table))
+            }
+            _ => Ok(choose(get)),
+        };
+        Ok(Place {
+            project: must_restate("project", |place| &place.project)?,
+            dataset: must_restate("dataset", |place| &place.dataset)?,
+            table: choose(|place| &place.table).or(Some(entry.key.clone())),
+        })
+    }
+}
+
+impl Place {
+    pub fn id(self, entry: &Entry) -> Result<TableId> {
+        let missing = |part| {
+            ConfigError::NoPlace { table: entry.key.clone(), part }.at(&entry.settings.lines.table)
+        };
+        Ok(TableId {
+            project: self.project.ok_or_else(|| missing("project"))?,
+            dataset: self.dataset.ok_or_else(|| missing("dataset"))?,
+            table: self.table.ok_or_else(|| missing("table"))?,
+        })
+    }
+}
+
+impl From<TableId> for Place {
+    fn from(id: TableId) -> Self {
+        Self { project: Some(id.project), dataset: Some(id.dataset), table: Some(id.table) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        f.write_str(&parts.join("."))
+    }
+}

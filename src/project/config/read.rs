@@ -1,0 +1,266 @@
+//! From the TOML to a [`Config`], with every mistake placed at its line.
+
+use std::sync::Arc;
+
+use toml::Spanned;
+
+use super::format::{
+    AllowToml, ConfigToml, EnvToml, Map, PartitionToml, PlaceToml, TableToml, Text,
+};
+use super::{Allow, Config, ConfigError, Entry, Env, Place, SetSource, Sources};
+use crate::compile::{Mapping, TypeMap};
+use crate::error::{Error, Problem, Result};
+use crate::evolve::Rule;
+use crate::files::join;
+use crate::proto::Roots;
+use crate::schema::Type;
+use crate::schema::description::{MAX_TABLE_BYTES, truncate};
+use crate::source::{Position, Source};
+use crate::table::settings::Lines;
+use crate::table::{Expiry, IdPart, Partitioning, Settings, SettingsError, TimeUnit, duration};
+use crate::text::suggest;
+
+impl Config {
+    pub fn parse(source: &Arc<Source>) -> Result<Self> {
+        let toml: ConfigToml =
+            toml::from_str(&source.text).map_err(|error| malformed(&error, source))?;
+        let reader = Reader(source);
+        let folder = source.path.parent().unwrap_or(&source.path).to_owned();
+        let include = toml
+            .include
+            .map(|list| list.iter().map(|path| join(&folder, path.get_ref())).collect::<Vec<_>>());
+        let envs = toml.env.into_iter().map(|(name, env)| Ok((name, reader.env(env)?)));
+        let mut config = Self {
+            path: Some(source.path.clone()),
+            sources: Sources {
+                roots: include.filter(|folders| !folders.is_empty()).as_deref().map(Roots::of),
+                message_dir: None,
+                descriptor_set: toml
+                    .descriptor_set
+                    .map(|path| SetSource::File(join(&folder, path))),
+            },
+            schema_dir: toml.schema_dir.map(|path| join(&folder, path)),
+            against: toml.against,
+            discover: toml.discover,
+            location: toml.location,
+            place: reader.place(PlaceToml {
+                project: toml.project,
+                dataset: toml.dataset,
+                table: None,
+            })?,
+            mapping: reader.mapping(
+                &Mapping::default(),
+                toml.profile,
+                toml.recursion_depth,
+                toml.types,
+            )?,
+            envs: envs.collect::<Result<_>>()?,
+            entries: Vec::new(),
+            folder,
+        };
+        let mut tables: Vec<_> = toml.tables.into_iter().collect();
+        tables.sort_by_key(|(key, _)| key.span().start);
+        let entries =
+            tables.into_iter().map(|(key, table)| reader.entry(&config.mapping, &key, table));
+        config.entries = entries.collect::<Result<_>>()?;
+        Ok(config)
+    }
+}
+
+/// serde words an unknown key as "unknown field `a`, expected one of `b`, `c`".
+fn malformed(error: &toml::de::Error, source: &Arc<Source>) -> Error {
+    let message = error.message();
+    let problem = match message
+        .strip_prefix("unknown field `")
+        .and_then(|rest| rest.rsplit_once("`, expected"))
+    {
+        Some((key, known)) => ConfigError::UnknownKey {
+            key: key.to_owned(),
+            help: suggest(key, known.split('`').skip(1).step_by(2)),
+        },
+        None => ConfigError::Syntax(message.to_owned()),
+    };
+    problem.at(&source.at_offset(error.span().map_or(0, |span| span.start)))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a>(&'a Arc<Source>);
+
+impl Reader<'_> {
+    pub fn line<T>(self, value: &Spanned<T>) -> Position {
+        self.0.at_offset(value.span().start)
+    }
+
+    pub fn parse<T, E: Into<Error>>(
+        self,
+        text: &Text,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<T> {
+        parse(text.get_ref()).map_err(|error| error.into().or_at(Some(&self.line(text))))
+    }
+
+    pub fn parse_optional<T, E: Into<Error>>(
+        self,
+        text: Option<Text>,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Option<T>> {
+        text.map(|text| self.parse(&text, parse)).transpose()
+    }
+
+    fn place(self, toml: PlaceToml) -> Result<Place> {
+        let id = |text, part: IdPart| {
+            self.parse_optional(text, |id| part.check(id).map(|()| id.to_owned()))
+        };
+        Ok(Place {
+            project: id(toml.project, IdPart::Project)?,
+            dataset: id(toml.dataset, IdPart::Dataset)?,
+            table: id(toml.table, IdPart::Table)?,
+        })
+    }
+
+    fn env(self, toml: EnvToml) -> Result<Env> {
+        let tables = toml
+            .tables
+            .into_iter()
+            .map(|(key, place)| Ok((key.get_ref().clone(), (self.place(place)?, self.line(&key)))));
+        Ok(Env {
+            place: self.place(PlaceToml {
+                project: toml.project,
+                dataset: toml.dataset,
+                table: None,
+            })?,
+            location: toml.location,
+            tables: tables.collect::<Result<_>>()?,
+        })
+    }
+
+    fn mapping(
+        self,
+        outer: &Mapping,
+        profile: Option<Text>,
+        recursion_depth: Option<u8>,
+        types: Map<Text>,
+    ) -> Result<Mapping> {
+        let types = types.iter().map(|(key, ty)| {
+            Ok((
+                key.get_ref().trim_start_matches('.').to_owned(),
+                (self.parse(ty, Type::parse)?, self.line(key)),
+            ))
+        });
+        let types: TypeMap = types.collect::<Result<_>>()?;
+        Ok(Mapping {
+            profile: self.parse_optional(profile, str::parse)?.unwrap_or(outer.profile),
+            recursion_depth: recursion_depth.map_or(outer.recursion_depth, usize::from),
+            types: (!types.is_empty())
+                .then(|| Arc::new(types))
+                .into_iter()
+                .chain(outer.types.iter().cloned())
+                .collect(),
+            ..Mapping::default()
+        })
+    }
+
+    fn entry(self, outer: &Mapping, key: &Text, mut toml: TableToml) -> Result<Entry> {
+        self.parse(key, |key| IdPart::Table.check(key))?;
+        Ok(Entry {
+            key: key.get_ref().clone(),
+            settings: self.settings(key, &mut toml)?,
+            message_line: toml.message.as_ref().map(|message| self.line(message)),
+            message: toml
+                .message
+                .map(|message| message.get_ref().trim_start_matches('.').to_owned()),
+            place: self.place(PlaceToml {
+                project: toml.project,
+                dataset: toml.dataset,
+                table: toml.table,
+            })?,
+            mapping: Mapping {
+                columns: self.overrides(toml.columns)?,
+                extra_columns: self.extra_columns("", toml.extra_columns)?,
+                ..self.mapping(outer, toml.profile, toml.recursion_depth, toml.types)?
+            },
+            allow: toml.allow.into_iter().map(|allow| self.allow(allow)).collect::<Result<_>>()?,
+        })
+    }
+
+    fn settings(self, key: &Text, toml: &mut TableToml) -> Result<Settings> {
+        let lines = Lines {
+            table: Some(self.line(key)),
+            partition: toml.partition.as_ref().map(|value| self.line(value)),
+            cluster: toml.cluster.as_ref().map(|value| self.line(value)),
+            labels: toml.labels.as_ref().map(|value| self.line(value)),
+        };
+        let partition =
+            toml.partition.take().map(|partition| self.partition(partition.into_inner()));
+        let (partitioning, expiry) =
+            partition.transpose().map_err(|error| error.or_at(lines.partition.as_ref()))?.unzip();
+        if let Some(filter) = toml
+            .require_partition_filter
+            .as_ref()
+            .filter(|filter| *filter.get_ref() && partitioning.is_none())
+        {
+            return Err(SettingsError::BadPartitioning(
+                "`require_partition_filter` needs a `partition`",
+            )
+            .at(&self.line(filter)));
+        }
+        Ok(Settings {
+            partitioning,
+            expiry: expiry.flatten(),
+            require_partition_filter: toml.require_partition_filter.take().map(Spanned::into_inner),
+            clustering: toml.cluster.take().map(Spanned::into_inner),
+            labels: toml.labels.take().map(Spanned::into_inner).unwrap_or_default(),
+            friendly_name: toml.friendly_name.take(),
+            description: toml.description.take().map(|text| truncate(text, MAX_TABLE_BYTES)),
+            enable_change_history: toml.enable_change_history,
+            is_layout_for_creation_only: false,
+            lines,
+        })
+    }
+
+    fn partition(self, toml: PartitionToml) -> Result<(Partitioning, Option<Expiry>)> {
+        let expiry = self.parse_optional(toml.expiration, |text| {
+            match text.eq_ignore_ascii_case("never") {
+                true => Ok(Expiry::Never),
+                false => duration::parse(text).map(Expiry::after),
+            }
+        })?;
+        let partitioning = match (toml.range, toml.field, toml.unit) {
+            (None, column, unit) => Partitioning::Time {
+                column,
+                unit: self.parse_optional(unit, TimeUnit::parse)?.unwrap_or(TimeUnit::Day),
+            },
+            (Some(range), Some(column), None) => Partitioning::Range {
+                column,
+                start: range.start,
+                end: range.end,
+                interval: range.interval,
+            },
+            _ => {
+                return Err(SettingsError::BadPartitioning(
+                    "a `range` takes a `field` and no `unit`",
+                )
+                .into());
+            }
+        };
+        Ok((partitioning, expiry))
+    }
+
+    fn allow(self, toml: AllowToml) -> Result<Allow> {
+        let rule = self.parse(&toml.rule, |name| {
+            Rule::from_id(name).ok_or_else(|| ConfigError::UnknownRule {
+                name: name.to_owned(),
+                help: Rule::suggest(name),
+            })
+        })?;
+        let line = self.line(&toml.rule);
+        let is_about_table = matches!(
+            rule,
+            Rule::PartitioningChanged | Rule::RetentionShortened | Rule::TooManyColumns
+        );
+        match toml.column.or(is_about_table.then(String::new)) {
+            Some(column) => Ok(Allow { rule, column, reason: toml.reason, line }),
+            None => Err(ConfigError::AllowNeedsColumn.at(&line)),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The full list of tables: the config's entries, and the messages that name their own tables.
+
+use std::path::PathBuf;
+
+use foldhash::{HashMap, HashSet};
+
+use super::config::{Config, ConfigError, Entry};
+use crate::compile::Profile;
+use crate::error::{Problem, Result};
+use crate::proto::{Surveyed, Workspace};
+use crate::table::IdPart;
+use crate::text::{nearest, suggest};
+
+pub(super) type TypeNames = HashSet<String>;
+
+/// The entries, and the files that were searched for them.
+pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, Vec<PathBuf>)> {
+    let mut entries = config.entries.clone();
+    let mut searched = Vec::new();
+    if config.discover {
+        let files = workspace.survey();
+        discover(config, &files, &mut entries)?;
+        searched.extend(files.into_iter().map(|file| file.path).filter(|path| path.is_absolute()));
+    }
+    check_env_tables(config, &entries)?;
+    check_distinct(config, &entries)?;
+    Ok((entries, searched))
+}
+
+fn discover(config: &Config, files: &[Surveyed], entries: &mut Vec<Entry>) -> Result<()> {
+    let listed: HashSet<_> = entries.iter().filter_map(|entry| entry.message.clone()).collect();
+    let mut by_key: HashMap<_, _> =
+        entries.iter().enumerate().map(|(index, entry)| (entry.key.clone(), index)).collect();
+    for message in Surveyed::table_messages(files)? {
+        let Some(key) =
+            message.options.table_name.as_ref().filter(|_| !listed.contains(&*message.name))
+        else {
+            continue;
+        };
+        IdPart::Table.check(key).map_err(|problem| problem.at(&message.position))?;
+        let index = *by_key.entry(key.clone()).or_insert(entries.len());
+        if index == entries.len() {
+            entries.push(config.entry(key));
+        }
+        let entry = &mut entries[index];
+        if let Some(first) =
+            entry.message.replace(message.name.to_string()).filter(|first| **first != *message.name)
+        {
+            let problem = ConfigError::SameTable {
+                first,
+                second: message.name.to_string(),
+                table: key.clone(),
+            };
+            return Err(problem.at(&message.position));
+        }
+        entry.message_line.clone_from(&message.position);
+    }
+    Ok(())
+}
+
+fn check_env_tables(config: &Config, entries: &[Entry]) -> Result<()> {
+    let keys: HashSet<_> = entries.iter().map(|entry| entry.key.as_str()).collect();
+    let mut restated = config.envs.values().flat_map(|env| &env.tables);
+    match restated.find(|(key, _)| !keys.contains(key.as_str())) {
+        Some((key, (_, line))) => {
+            let help = suggest(key, entries.iter().map(|entry| entry.key.as_str()));
+            Err(ConfigError::UnknownTable { name: key.clone(), help }.at(line))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_distinct(config: &Config, entries: &[Entry]) -> Result<()> {
+    let clash = |first: &Entry, second: &Entry, table: String| {
+        let problem =
+            ConfigError::SameTable { first: first.key.clone(), second: second.key.clone(), table };
+        Err(problem.at(second.settings.lines.table.as_ref().or(second.message_line.as_ref())))
+    };
+    for env in config.envs.keys().map(|name| Some(name.as_str())).chain([None]) {
+        let mut seen = HashMap::default();
+        for entry in entries {
+            // A table that the environment fails to restate is reported when that is used.
+            let Ok(place) = config.place_of(entry, env) else { continue };
+            if let Some(first) = seen.insert(place.to_string(), entry) {
+                return clash(first, entry, place.to_string());
+            }
+        }
+    }
+    // macOS and Windows would give both one schema file.
+    let mut seen = HashMap::default();
+    for entry in entries.iter().filter(|_| config.schema_dir.is_some()) {
+        if let Some(first) = seen.insert(entry.key.to_lowercase(), entry) {
+            return clash(first, entry, format!("{}.json", entry.key));
+        }
+    }
+    Ok(())
+}
+
+/// A `[types]` key that no table uses may be there for later, unless it looks like a slip.
+pub(super) fn check_type_keys<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    used: &TypeNames,
+) -> Result<()> {
+    let mut seen = HashSet::default();
+    for (key, (_, line)) in
+        entries.flat_map(|entry| &entry.mapping.types).flat_map(|types| types.iter())
+    {
+        let known = || {
+            used.iter().map(String::as_str).chain(Profile::mapped_types().map(|name| name as &str))
+        };
+        if !seen.insert(key)
+            || used.contains(key)
+            || Profile::mapped_types().any(|name| name == key)
+        {
+            continue;
+        }
+        // Two versions of one package are near each other on purpose.
+        let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+        let help = match nearest(key, 2, known())
+            .filter(|near| !key.contains('.') || letters(near) != letters(key))
+        {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if key.contains('.') => continue,
+            None => "use a scalar type, `enum`, or a message's or enum's full name, in quotes"
+                .to_owned(),
+        };
+        return Err(ConfigError::UnknownProtoType { name: key.clone(), help }.at(line));
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! A commit's files, under the paths that they would have in the working tree.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use sha1::{Digest, Sha1};
+
+use super::objects::Objects;
+use super::{GitError, ask};
+use crate::error::Result;
+use crate::files::{Disk, Entry, EntryKind, Files, check_size, join};
+
+const MAX_LINKS: usize = 40;
+
+pub(crate) struct Revision {
+    pub name: String,
+    pub(super) commit: String,
+    top: PathBuf,
+    root: Node,
+}
+
+/// An entry of a tree object. A folder's own entries are read when they are first needed.
+struct Node {
+    mode: Mode,
+    id: String,
+    objects: Arc<Objects>,
+    children: OnceLock<Result<BTreeMap<String, Node>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    File,
+    Link,
+    Folder,
+    Submodule,
+}
+
+impl Node {
+    fn new(mode: Mode, id: String, objects: &Arc<Objects>) -> Self {
+        Self { mode, id, objects: objects.clone(), children: OnceLock::new() }
+    }
+
+    fn children(&self, path: &Path) -> Result<&BTreeMap<String, Node>> {
+        let read = || {
+            let objects = match self.mode {
+                Mode::File | Mode::Link => return Ok(BTreeMap::new()),
+                Mode::Folder => self.objects.clone(),
+                Mode::Submodule if path.join(".git").exists() => Objects::open(path)?,
+                Mode::Submodule => return Err(GitError::NoSubmodule(path.into()).into()),
+            };
+            let tree = objects.require(&format!("{}^{{tree}}", self.id))?;
+            Ok(parse_tree(&tree.bytes, tree.id.len() / 2, &objects))
+        };
+        self.children.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+}
+
+/// A tree object is a run of `<octal mode> <name>\0<id as bytes>`.
+fn parse_tree(mut bytes: &[u8], id_bytes: usize, objects: &Arc<Objects>) -> BTreeMap<String, Node> {
+    let mut children = BTreeMap::new();
+    while let Some(end) = memchr::memchr(0, bytes)
+        && let Some((id, rest)) = bytes[end + 1..].split_at_checked(id_bytes)
+        && let Some((mode, name)) = String::from_utf8_lossy(&bytes[..end]).split_once(' ')
+    {
+        let mode = match mode.trim_start_matches('0') {
+            "40000" => Mode::Folder,
+            "120000" => Mode::Link,
+            "160000" => Mode::Submodule,
+            _ => Mode::File,
+        };
+        children.insert(name.to_owned(), Node::new(mode, hex(id), objects));
+        bytes = rest;
+    }
+    children
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+fn blob_id(bytes: &[u8]) -> String {
+    hex(&Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
+}
+
+impl Revision {
+    pub(super) fn new(name: String, commit: String, objects: &Arc<Objects>) -> Self {
+        Self {
+            name,
+            top: objects.folder.clone(),
+            root: Node::new(Mode::Folder, commit.clone(), objects),
+            commit,
+        }
+    }
+
+    /// Whether no tracked file differs from this revision.
+    pub fn matches_working_tree(&self) -> bool {
+        matches!(
+            ask(&self.top, &["diff", "--quiet", "--no-ext-diff", &self.commit, "--"]),
+            Ok(Some(_))
+        )
+    }
+
+    /// Where a file was, if git sees it as moved since this revision.
+    pub fn former_path(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let arguments = [
+            "diff",
+            "--name-status",
+            "-z",
+            "--find-renames",
+            "--diff-filter=R",
+            &self.commit,
+            "--",
+            "*.toml",
+        ];
+        let renames = ask(&self.top, &arguments)?.unwrap_or_default();
+        let fields: Vec<_> = renames.split('\0').collect();
+        let rename = fields.chunks_exact(3).find(|rename| self.top.join(rename[2]) == path);
+        Ok(rename.map(|rename| self.top.join(rename[1])))
+    }
+
+    /// The entry at `path`, and its path with links resolved. Nothing is found outside the repository.
+    fn find(&self, path: &Path) -> Result<Option<(&Node, PathBuf)>> {
+        let mut path = path.to_owned();
+        'links: for _ in 0..MAX_LINKS {
+            let Ok(inside) = path.strip_prefix(&self.top) else { return Ok(None) };
+            let (mut node, mut reached) = (&self.root, self.top.clone());
+            let mut names = inside.iter();
+            while let Some(name) = names.next() {
+                let Some(child) = node.children(&reached)?.get(&*name.to_string_lossy()) else {
+                    return Ok(None);
+                };
+                if child.mode == Mode::Link {
+                    let target = child.objects.require(&child.id)?.bytes;
+                    path =
+                        join(&join(&reached, &*String::from_utf8_lossy(&target)), names.as_path());
+                    continue 'links;
+                }
+                node = child;
+                reached.push(name);
+            }
+            return Ok(Some((node, reached)));
+        }
+        Err(GitError::LinkLoop(path).into())
+    }
+}
+
+impl Files for Revision {
+    fn read(&self, path: &Path, limit_mib: u64) -> Result<Option<Vec<u8>>> {
+        let Some((node, _)) = self.find(path)?.filter(|(node, _)| node.mode == Mode::File) else {
+            return Ok(None);
+        };
+        // Most files are unchanged, and hashing one is much quicker than having git unpack it.
+        if let Ok(Some(bytes)) = Disk.read(path, limit_mib)
+            && blob_id(&bytes) == node.id
+        {
+            return Ok(Some(bytes));
+        }
+        let bytes = node.objects.require(&node.id)?.bytes;
+        check_size(path, bytes.len() as u64, limit_mib)?;
+        Ok(Some(bytes))
+    }
+
+    fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
+        let Some((node, real)) = self.find(folder)? else { return Ok(Vec::new()) };
+        let entry = |(name, node): (&String, &Node)| {
+            let kind = match node.mode {
+                Mode::File => EntryKind::File,
+                Mode::Link => EntryKind::Link,
+                Mode::Folder | Mode::Submodule => EntryKind::Folder,
+            };
+            Entry { name: name.clone(), kind }
+        };
+        Ok(node.children(&real)?.iter().map(entry).collect())
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.find(path).ok()??.1)
+    }
+}

@@ -1,0 +1,146 @@
+//! Judges each table against its past, offline, and keeps the schema files.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+use super::config::Allow;
+use super::{Project, ProjectTable};
+use crate::error::Result;
+use crate::evolve::{Change, Judge, Report, Rule, Severity, TableReport, Target, adopt_all};
+use crate::files::{Disk, Files, MAX_DATA_MIB};
+use crate::schema::{Schema, fold_case};
+use crate::table::{Settings, compare_settings};
+
+/// What a table was in one baseline.
+pub(crate) struct Past {
+    pub schema: Schema,
+    /// What the baseline's protos compile to, where `schema` came from a file and this was needed.
+    pub former: Option<Schema>,
+    pub settings: Option<Settings>,
+}
+
+pub(crate) struct Verdict {
+    pub changes: Vec<Change>,
+    /// What the schema file should hold.
+    pub merged: Schema,
+    pub unused_allows: Vec<Allow>,
+}
+
+impl Verdict {
+    pub fn is_refused(&self) -> bool {
+        self.changes.iter().any(Change::is_refused)
+    }
+}
+
+pub(crate) fn read_schema(files: &dyn Files, path: Option<&Path>) -> Result<Option<Schema>> {
+    let source = path.map(|path| files.read_text(path, MAX_DATA_MIB)).transpose()?.flatten();
+    source.map(|source| Schema::from_source(&source)).transpose()
+}
+
+/// Maps in parallel, and fails with the first item's error, whichever thread met one first.
+pub(super) fn try_map<T: Sync, U: Send>(
+    items: &[T],
+    map: impl Fn(&T) -> Result<U> + Sync + Send,
+) -> Result<Vec<U>> {
+    items.par_iter().map(map).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl Project {
+    /// Judges every table against its schema file as it is on disk.
+    ///
+    /// With `trusts_retirements`, a column that only an earlier revision's protos could tie to a
+    /// reserved name is taken as retired, as `generate` found when it kept it.
+    pub fn review_on_disk(&self, trusts_retirements: bool) -> Result<Vec<Verdict>> {
+        try_map(&self.tables, |table| {
+            let schema = read_schema(&Disk, self.schema_file(table).as_deref())?;
+            let past = schema.map(|schema| Past {
+                schema,
+                former: trusts_retirements.then(|| table.schema.clone()),
+                settings: None,
+            });
+            Ok(self.judge(table, past.as_slice()))
+        })
+    }
+
+    /// There are several pasts during a merge, and none for a new table.
+    pub(super) fn judge(&self, table: &ProjectTable, pasts: &[Past]) -> Verdict {
+        let mut changes = Vec::new();
+        let mut merged: Option<Schema> = None;
+        for past in pasts {
+            let former = past.former.as_ref().or(past.schema.origin.as_ref().map(|_| &past.schema));
+            let evolution = Judge::new(Target::File, self.config_key(table)).evolve(
+                &past.schema,
+                &table.schema,
+                former,
+            );
+            let mut found = evolution.changes;
+            if let Some(settings) = &past.settings {
+                found.extend(compare_settings(settings, &table.entry.settings, Target::File).0);
+            }
+            match &mut merged {
+                None => (changes, merged) = (found, Some(evolution.merged)),
+                Some(merged) => {
+                    adopt_all(merged, &evolution.merged);
+                    // What is safe from the other parent was reported on its own branch.
+                    let known: HashSet<_> =
+                        changes.iter().map(|change| (change.rule, change.column.clone())).collect();
+                    found.retain(|change| {
+                        change.severity > Severity::Info
+                            && !known.contains(&(change.rule, change.column.clone()))
+                    });
+                    changes.extend(found);
+                }
+            }
+        }
+        if pasts.is_empty() {
+            let detail =
+                format!("new table, {}", crate::text::counted(table.schema.size(), "column"));
+            changes.push(
+                Change::new(Rule::TableAdded, Target::File, "", detail)
+                    .at(&table.settings.lines.table)
+                    .writing(false),
+            );
+        }
+        let unused_allows =
+            table.entry.allow.iter().filter(|allow| !waive(allow, &mut changes)).cloned().collect();
+        Verdict { changes, merged: merged.unwrap_or_else(|| table.schema.clone()), unused_allows }
+    }
+
+    pub fn report(&self, verdicts: &[Verdict]) -> Report {
+        let tables = self.tables.iter().zip(verdicts);
+        Report {
+            tables: tables
+                .map(|(table, verdict)| TableReport {
+                    table: table.entry.key.clone(),
+                    changes: verdict.changes.clone(),
+                })
+                .collect(),
+        }
+    }
+}
+
+/// Tells whether the entry waived anything.
+fn waive(allow: &Allow, changes: &mut [Change]) -> bool {
+    // Once a rename is committed, all that can be seen of it is a removal.
+    let family = |rule| if rule == Rule::ColumnRenamed { Rule::ColumnRemoved } else { rule };
+    let is_waived = |change: &&mut Change| {
+        change.severity > Severity::Info
+            && family(change.rule) == family(allow.rule)
+            && (change.column.is_empty() || fold_case(&change.column) == fold_case(&allow.column))
+    };
+    let mut waived = false;
+    for change in changes.iter_mut().filter(is_waived) {
+        (change.severity, change.consequence, change.help) = (Severity::Info, None, None);
+        change.detail += &allow
+            .reason
+            .as_ref()
+            .map_or(" (allowed)".to_owned(), |reason| format!(" (allowed: {reason})"));
+        if family(change.rule) != Rule::ColumnRemoved {
+            *change = change.clone().writing(true);
+        }
+        waived = true;
+    }
+    waived
+}

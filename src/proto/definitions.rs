@@ -1,0 +1,237 @@
+//! Reduces a file's descriptor to its messages and enums, with their comments and our options.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use prost_types::field_descriptor_proto::{Label as ProtoLabel, Type};
+use prost_types::source_code_info::Location;
+use prost_types::{
+    DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto,
+    UninterpretedOption,
+};
+
+use super::ProtoError;
+use super::model::{Comments, Definition, Enum, Field, Label, Message, SCALARS, TypeName};
+use super::options::{Lookalike, Place, Values};
+use crate::error::{Problem, Result};
+use crate::source::{Position, Source};
+use crate::text::dotted;
+
+// Field numbers in descriptor.proto, of which a location's path is made.
+const FILE_MESSAGES: i32 = 4;
+const MESSAGE_FIELDS: i32 = 2;
+const NESTED_MESSAGES: i32 = 3;
+
+#[derive(Default)]
+pub(super) struct Definitions {
+    pub types: HashMap<Arc<str>, Definition>,
+    pub extensions: Vec<String>,
+    pub lookalikes: Vec<(Lookalike, Option<Position>)>,
+}
+
+impl Definitions {
+    pub fn of(
+        mut file: FileDescriptorProto,
+        source: &Arc<Source>,
+        uses_editions: bool,
+    ) -> Result<Self> {
+        let package = file.package.take().unwrap_or_default();
+        let mut locations = file.source_code_info.take().unwrap_or_default().location;
+        // Copies of Google's files differ in their comments, and are no place to send a user.
+        if package == "google.protobuf" || package.starts_with("google.protobuf.") {
+            locations.clear();
+        }
+        let locations =
+            locations.into_iter().filter(|location| is_message_or_field(&location.path));
+        let mut builder = Builder {
+            source,
+            uses_editions,
+            locations: locations.map(|mut l| (std::mem::take(&mut l.path), l)).collect(),
+            path: vec![FILE_MESSAGES],
+            definitions: Self::default(),
+        };
+        let options = file.options.map(|options| options.uninterpreted_option);
+        builder.options(options, Place::Elsewhere, &package, Some(&source.at_line(1)))?;
+        builder.scope(&package, file.message_type, file.enum_type, &file.extension)?;
+        Ok(builder.definitions)
+    }
+}
+
+fn is_message_or_field(path: &[i32]) -> bool {
+    let [FILE_MESSAGES, _, inner @ ..] = path else { return false };
+    let mut steps = inner.chunks(2).skip_while(|step| matches!(step, [NESTED_MESSAGES, _]));
+    matches!((steps.next(), steps.next()), (None | Some([MESSAGE_FIELDS, _]), None))
+}
+
+struct Builder<'a> {
+    source: &'a Arc<Source>,
+    uses_editions: bool,
+    locations: HashMap<Vec<i32>, Location>,
+    path: Vec<i32>,
+    definitions: Definitions,
+}
+
+impl Builder<'_> {
+    fn scope(
+        &mut self,
+        scope: &str,
+        messages: Vec<DescriptorProto>,
+        enums: Vec<EnumDescriptorProto>,
+        extensions: &[FieldDescriptorProto],
+    ) -> Result<()> {
+        self.definitions
+            .extensions
+            .extend(extensions.iter().map(|field| dotted(scope, field.name())));
+        for definition in enums {
+            let name: Arc<str> = dotted(scope, definition.name()).into();
+            let values =
+                definition.value.iter().map(|value| value.name()).collect::<Vec<_>>().join(", ");
+            self.define(name.clone(), Definition::Enum(Arc::new(Enum { name, values })), None)?;
+        }
+        for (message, index) in messages.into_iter().zip(0..) {
+            self.path.push(index);
+            self.message(scope, message)?;
+            self.path.pop();
+        }
+        Ok(())
+    }
+
+    fn define(
+        &mut self,
+        name: Arc<str>,
+        definition: Definition,
+        position: Option<&Position>,
+    ) -> Result<()> {
+        match self.definitions.types.insert(name.clone(), definition) {
+            Some(_) => Err(ProtoError::DeclaredTwice(format!("`{name}`"))
+                .at(position.unwrap_or(&self.source.at_line(1)))),
+            None => Ok(()),
+        }
+    }
+
+    /// The comments and the line of the element at the current path.
+    fn locate(&mut self) -> (Comments, Option<Position>) {
+        let Some(location) = self.locations.remove(&self.path) else { return Default::default() };
+        let line = location.span.first().and_then(|&line| usize::try_from(line).ok());
+        let comments = Comments {
+            leading: location.leading_comments.unwrap_or_default(),
+            trailing: location.trailing_comments.unwrap_or_default(),
+        };
+        (comments, line.map(|line| self.source.at_line(line + 1)))
+    }
+
+    fn options(
+        &mut self,
+        options: Option<Vec<UninterpretedOption>>,
+        place: Place,
+        scope: &str,
+        position: Option<&Position>,
+    ) -> Result<Values> {
+        let options = options.unwrap_or_default();
+        let mut values =
+            Values::read(&options, place, scope).map_err(|problem| problem.at(position))?;
+        let lookalikes =
+            values.lookalikes.drain(..).map(|lookalike| (lookalike, position.cloned()));
+        self.definitions.lookalikes.extend(lookalikes);
+        Ok(values)
+    }
+
+    fn message(&mut self, scope: &str, mut proto: DescriptorProto) -> Result<()> {
+        let name: Arc<str> = dotted(scope, proto.name()).into();
+        let (comments, position) = self.locate();
+        let options = proto.options.take().map(|options| options.uninterpreted_option);
+        let options = self.options(options, Place::Message, &name, position.as_ref())?;
+        for oneof in std::mem::take(&mut proto.oneof_decl) {
+            let options = oneof.options.map(|options| options.uninterpreted_option);
+            self.options(options, Place::Elsewhere, &name, position.as_ref())?;
+        }
+
+        self.path.push(NESTED_MESSAGES);
+        let (nested, enums) =
+            (std::mem::take(&mut proto.nested_type), std::mem::take(&mut proto.enum_type));
+        self.scope(&name, nested, enums, &proto.extension)?;
+        self.path.pop();
+
+        let mut fields = Vec::with_capacity(proto.field.len());
+        for (field, index) in std::mem::take(&mut proto.field).into_iter().zip(0..) {
+            self.path.extend([MESSAGE_FIELDS, index]);
+            fields.push(self.field(&name, field)?);
+            self.path.truncate(self.path.len() - 2);
+        }
+        check_identities(&fields, &proto)?;
+
+        let message = Message {
+            name: name.clone(),
+            fields,
+            reserved_names: proto.reserved_name.into(),
+            uses_editions: self.uses_editions,
+            comments,
+            options: options.for_message().map_err(|problem| problem.at(&position))?,
+            position: position.clone(),
+        };
+        self.define(name, Definition::Message(Arc::new(message)), position.as_ref())
+    }
+
+    fn field(&mut self, message: &str, mut proto: FieldDescriptorProto) -> Result<Field> {
+        let (mut comments, position) = self.locate();
+        let options = proto.options.take().map(|options| options.uninterpreted_option);
+        let label = match proto.label() {
+            ProtoLabel::Repeated => Label::Repeated,
+            ProtoLabel::Required => Label::Required,
+            _ if options.iter().flatten().any(is_legacy_required) => Label::Required,
+            ProtoLabel::Optional => Label::Optional,
+        };
+        // A group's comment is attached to its message.
+        if proto.r#type() == Type::Group
+            && let Some(group) = proto.type_name().rsplit('.').next()
+            && let Some(Definition::Message(group)) =
+                self.definitions.types.get(&*dotted(message, group))
+            && comments.leading.is_empty()
+        {
+            comments = group.comments.clone();
+        }
+        let scalar = SCALARS.iter().find(|(number, _)| Some(*number) == proto.r#type);
+        Ok(Field {
+            name: proto.name().into(),
+            number: proto.number(),
+            label,
+            in_oneof: proto.oneof_index.is_some() && !proto.proto3_optional(),
+            comments,
+            options: self.options(options, Place::Field, message, position.as_ref())?.for_field(),
+            position,
+            json_name: proto.json_name,
+            type_name: match scalar {
+                Some((_, name)) => TypeName::Scalar(name),
+                None => TypeName::Named(proto.type_name.unwrap_or_default()),
+            },
+        })
+    }
+}
+
+fn is_legacy_required(option: &UninterpretedOption) -> bool {
+    let value = option.identifier_value.as_ref().or(option.aggregate_value.as_ref());
+    option.name.first().is_some_and(|name| name.name_part == "features" && !name.is_extension)
+        && value.is_some_and(|value| value.split(' ').any(|word| word == "LEGACY_REQUIRED"))
+}
+
+/// Renames and retirements are told by names and numbers, so these must be what protoc would accept.
+fn check_identities(fields: &[Field], message: &DescriptorProto) -> Result<()> {
+    let reserved_names: HashSet<&str> = message.reserved_name.iter().map(String::as_str).collect();
+    let mut ranges: Vec<_> =
+        message.reserved_range.iter().map(|range| range.start()..range.end()).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut numbers = HashSet::default();
+    for field in fields {
+        let range = ranges[..ranges.partition_point(|range| range.start <= field.number)].last();
+        if reserved_names.contains(&*field.name)
+            || range.is_some_and(|range| range.contains(&field.number))
+        {
+            return Err(ProtoError::Reserved(field.name.to_string()).at(&field.position));
+        }
+        if !numbers.insert(field.number) {
+            return Err(ProtoError::DeclaredTwice(format!("field number {}", field.number))
+                .at(&field.position));
+        }
+    }
+    Ok(())
+}

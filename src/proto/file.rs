@@ -1,0 +1,86 @@
+//! One `.proto` file: skimmed when it is opened, and parsed when one of its types is needed.
+
+use std::sync::{Arc, OnceLock};
+
+use prost_reflect::DescriptorPool;
+use prost_types::FileDescriptorProto;
+
+use super::bridge::bridge;
+use super::definitions::Definitions;
+use super::outline::Outline;
+use super::{ProtoError, options};
+use crate::error::{Problem, Result};
+use crate::source::Source;
+
+const EDITIONS: [&str; 2] = ["2023", "2024"];
+
+pub(super) struct File {
+    pub source: Arc<Source>,
+    pub outline: Outline,
+    /// Set for a file that came parsed already.
+    descriptor: Option<FileDescriptorProto>,
+    definitions: OnceLock<Result<Definitions>>,
+}
+
+impl File {
+    pub fn from_source(source: Arc<Source>) -> Arc<Self> {
+        let outline = Outline::of_text(&source.text);
+        Arc::new(Self { source, outline, descriptor: None, definitions: OnceLock::new() })
+    }
+
+    pub fn from_descriptor(descriptor: FileDescriptorProto) -> Arc<Self> {
+        Arc::new(Self {
+            source: Source::new(descriptor.name(), ""),
+            outline: Outline::of_descriptor(&descriptor),
+            descriptor: Some(descriptor),
+            definitions: OnceLock::new(),
+        })
+    }
+
+    pub fn built_in(import: &str) -> Option<Arc<Self>> {
+        if import.starts_with("google/protobuf/") {
+            let file = DescriptorPool::global().get_file_by_name(import)?;
+            return Some(Self::from_descriptor(file.file_descriptor_proto().clone()));
+        }
+        // The plugin's files are often imported from a folder of the user's choosing.
+        let is_import = |name: &str| {
+            import.strip_suffix(name).is_some_and(|dir| dir.is_empty() || dir.ends_with('/'))
+        };
+        let (_, text) = options::FILES.iter().find(|(name, _)| is_import(name))?;
+        Some(Self::from_source(Source::new(import, *text)))
+    }
+
+    pub fn is_parsed(&self) -> bool {
+        self.definitions.get().is_some()
+    }
+
+    /// Whether it may be worth parsing the file to look for `word`.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.descriptor.is_some() || self.source.text.contains(word)
+    }
+
+    pub fn definitions(&self) -> Result<&Definitions> {
+        let build = || match &self.descriptor {
+            Some(file) => Definitions::of(file.clone(), &self.source, file.syntax() == "editions"),
+            None => parse(&self.source),
+        };
+        self.definitions.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+}
+
+fn parse(source: &Arc<Source>) -> Result<Definitions> {
+    let bridged = bridge(&source.text);
+    if let Some(edition) =
+        bridged.edition.filter(|token| !EDITIONS.contains(&token.unquoted().unwrap_or("")))
+    {
+        return Err(
+            ProtoError::Edition(edition.text.to_owned()).at(&source.at_offset(edition.start))
+        );
+    }
+    let file = protox_parse::parse("", &bridged.text).map_err(|error| {
+        let offset = error.span().map_or(bridged.text.trim_end().len(), |span| span.start);
+        let line = Source::new("", &*bridged.text).at_offset(offset).line();
+        ProtoError::Syntax(error.to_string()).at(&source.at_line(line))
+    })?;
+    Definitions::of(file, source, bridged.edition.is_some())
+}

@@ -1,0 +1,197 @@
+//! Follows imports from some files to all that they need.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::file::File;
+use super::outline::{Import, ImportKind};
+use super::workspace::Origin;
+use super::{ProtoError, Workspace};
+use crate::error::{Error, Problem, Result};
+use crate::source::{Position, shown};
+
+/// Files that only declare options which we never read, and so may be absent.
+const ANNOTATION_FOLDERS: &[&str] = &[
+    "/google/api/",
+    "/buf/validate/",
+    "/validate/validate.proto",
+    "/gogoproto/gogo.proto",
+    "/gogo.proto",
+    "/protoc-gen-openapiv2/options/",
+    "/protoc-gen-swagger/options/",
+    "/gnostic/openapi/",
+    "/openapiv3/annotations.proto",
+    "/openapi/v3/annotations.proto",
+];
+
+fn may_be_absent(import: &Import) -> bool {
+    let path = format!("/{}", import.name);
+    import.kind == ImportKind::OptionsOnly
+        || (path.starts_with("/google/protobuf/") && path.ends_with("_features.proto"))
+        || ANNOTATION_FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
+pub(super) type FileId = usize;
+
+#[derive(Default)]
+pub(super) struct ImportGraph {
+    pub files: Vec<Arc<File>>,
+    /// The files that loading started from.
+    pub starts: Vec<FileId>,
+    /// For each file, where each of its imports leads, unless it is absent.
+    edges: Vec<Vec<Option<FileId>>>,
+    ids: HashMap<std::path::PathBuf, FileId>,
+}
+
+impl ImportGraph {
+    pub fn load(workspace: &Workspace, starts: &[Arc<File>]) -> Result<Self> {
+        let mut graph = Self::default();
+        graph.starts = starts.iter().map(|file| graph.add(file)).collect();
+        let mut resolved: HashMap<String, Result<Option<Arc<File>>>> = HashMap::default();
+        // Each round opens, in parallel, what the last round's files import.
+        while graph.edges.len() < graph.files.len() {
+            let round = graph.files[graph.edges.len()..].to_vec();
+            let names =
+                round.iter().flat_map(|file| &file.outline.imports).map(|import| &import.name);
+            let names: HashSet<_> = names.filter(|name| !resolved.contains_key(*name)).collect();
+            resolved.par_extend(
+                Vec::from_iter(names)
+                    .into_par_iter()
+                    .map(|name| (name.clone(), open(workspace, name))),
+            );
+            for file in &round {
+                let edges =
+                    file.outline.imports.iter().map(|import| match &resolved[&import.name] {
+                        Ok(Some(imported)) => Ok(Some(graph.add(imported))),
+                        Ok(None) if may_be_absent(import) => Ok(None),
+                        Ok(None) => {
+                            Err(blame(file, import, missing(workspace, file, &import.name).into()))
+                        }
+                        Err(error) => Err(blame(file, import, error.clone())),
+                    });
+                let edges = edges.collect::<Result<_>>()?;
+                graph.edges.push(edges);
+            }
+        }
+        graph.check_for_cycles()?;
+        Ok(graph)
+    }
+
+    fn add(&mut self, file: &Arc<File>) -> FileId {
+        if let Some(&id) = self.ids.get(&file.source.path) {
+            return id;
+        }
+        self.ids.insert(file.source.path.clone(), self.files.len());
+        self.files.push(file.clone());
+        self.files.len() - 1
+    }
+
+    fn imports(&self, file: FileId) -> impl Iterator<Item = (&Import, Option<FileId>)> {
+        self.files[file].outline.imports.iter().zip(self.edges[file].iter().copied())
+    }
+
+    pub fn absent_imports(&self, file: FileId) -> impl Iterator<Item = &str> {
+        self.imports(file).filter(|(_, id)| id.is_none()).map(|(import, _)| import.name.as_str())
+    }
+
+    /// The files whose declarations `file` may use: its imports, and their public imports.
+    pub fn visible_from(&self, file: FileId) -> HashSet<FileId> {
+        let mut visible = HashSet::default();
+        let mut pending: Vec<_> = self.edges[file].iter().flatten().copied().collect();
+        while let Some(next) = pending.pop() {
+            if visible.insert(next) {
+                let public =
+                    self.imports(next).filter(|(import, _)| import.kind == ImportKind::Public);
+                pending.extend(public.filter_map(|(_, id)| id));
+            }
+        }
+        visible
+    }
+
+    /// Depth first, on a stack of its own, since a chain of imports may be very long.
+    fn check_for_cycles(&self) -> Result<()> {
+        let mut next_edge = vec![0; self.files.len()];
+        let mut is_open = vec![false; self.files.len()];
+        for &start in &self.starts {
+            let mut path = vec![start];
+            while let Some(&file) = path.last() {
+                is_open[file] = true;
+                let edge = next_edge[file];
+                next_edge[file] += 1;
+                match self.edges[file].get(edge) {
+                    Some(&Some(target)) if is_open[target] => {
+                        return Err(self.cycle(&path, target, edge));
+                    }
+                    Some(target) => path.extend(target),
+                    None => {
+                        is_open[file] = false;
+                        path.pop();
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn cycle(&self, path: &[FileId], target: FileId, edge: usize) -> Error {
+        const MOST_SHOWN: usize = 8;
+        let name = |&file: &FileId| shown(&self.files[file].source.path);
+        let mut names: Vec<_> = path.iter().skip_while(|&&file| file != target).map(name).collect();
+        if names.len() > MOST_SHOWN {
+            names.splice(MOST_SHOWN - 1..names.len() - 1, ["…".to_owned()]);
+        }
+        names.push(name(&target));
+        let last = &self.files[path[path.len() - 1]];
+        ProtoError::ImportCycle(names.join(" → ")).at(&position(last, &last.outline.imports[edge]))
+    }
+}
+
+fn open(workspace: &Workspace, import: &str) -> Result<Option<Arc<File>>> {
+    // Nothing outside the roots can be imported.
+    if import.split('/').any(|part| matches!(part, "" | "." | "..") || part.contains(['\\', ':'])) {
+        return Err(ProtoError::BadImport(import.to_owned()).into());
+    }
+    workspace.import(import)
+}
+
+fn position(file: &File, import: &Import) -> Option<Position> {
+    import.offset.map(|offset| file.source.at_offset(offset))
+}
+
+/// An import that leads nowhere may be a misreading of broken text, which is then the real error.
+fn blame(file: &File, import: &Import, error: Error) -> Error {
+    let position = position(file, import);
+    match file.definitions() {
+        Err(syntax) if !import.name.ends_with(".proto") => syntax,
+        _ => error.or_at(position.as_ref()),
+    }
+}
+
+fn missing(workspace: &Workspace, importer: &File, import: &str) -> ProtoError {
+    let (looked_in, help) = match &workspace.0 {
+        Origin::Set(set) => {
+            (shown(&set.path), "make the set with protoc's --include_imports".to_owned())
+        }
+        Origin::Tree(tree) => {
+            let holds_import =
+                |folder: &&Path| tree.files.real_path(&folder.join(import)).is_some();
+            let help = match importer.source.path.ancestors().skip(1).find(holds_import) {
+                Some(folder) => format!(
+                    "it is under `{0}`: pass `-I {0}`, or add that folder to `include`",
+                    shown(folder)
+                ),
+                None => {
+                    "pass the folder that the path starts from with -I, or add it to `include`. \
+                    `buf export . -o DIR` fetches a buf module's dependencies, and google/type and \
+                    google/rpc are in github.com/googleapis/googleapis"
+                        .to_owned()
+                }
+            };
+            (tree.roots.describe(), help)
+        }
+    };
+    ProtoError::MissingImport { import: import.to_owned(), looked_in, help }
+}

@@ -1,0 +1,190 @@
+//! Resolves type names, from some messages outwards, parsing each file when it is first reached.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::ProtoError;
+use super::file::File;
+use super::imports::{FileId, ImportGraph};
+use super::model::{Definition, Linked, Message, Node, SCALARS, TypeId, candidates};
+use crate::error::{Error, Problem, Result};
+use crate::source::shown;
+use crate::text::nearest;
+
+pub(super) fn link<'a>(
+    graph: &ImportGraph,
+    messages: impl Iterator<Item = &'a str>,
+) -> Result<Linked> {
+    let mut linker = Linker::new(graph);
+    let roots = graph
+        .starts
+        .iter()
+        .zip(messages)
+        .map(|(&file, name)| linker.reach(file, name.to_owned()))
+        .collect();
+    let mut nodes = Vec::new();
+    while nodes.len() < linker.reached.len() {
+        let round = linker.reached[nodes.len()..].to_vec();
+        linker.parse(round.iter().map(|(file, _)| *file))?;
+        for (file, name) in round {
+            nodes.push(linker.node(file, &name)?);
+        }
+    }
+    Ok(Linked { nodes, roots })
+}
+
+struct Linker<'a> {
+    graph: &'a ImportGraph,
+    declared_in: HashMap<&'a str, Vec<FileId>>,
+    /// For each file that has been reached, the files that it can see.
+    visible: HashMap<FileId, HashSet<FileId>>,
+    /// In the order of their ids.
+    reached: Vec<(FileId, String)>,
+    ids: HashMap<(FileId, String), TypeId>,
+}
+
+impl<'a> Linker<'a> {
+    fn new(graph: &'a ImportGraph) -> Self {
+        let mut declared_in: HashMap<_, Vec<_>> = HashMap::default();
+        for (id, file) in graph.files.iter().enumerate() {
+            file.outline.types().for_each(|name| declared_in.entry(name).or_default().push(id));
+        }
+        Self {
+            graph,
+            declared_in,
+            visible: HashMap::default(),
+            reached: Vec::new(),
+            ids: HashMap::default(),
+        }
+    }
+
+    fn reach(&mut self, file: FileId, name: String) -> TypeId {
+        *self.ids.entry((file, name)).or_insert_with_key(|key| {
+            self.reached.push(key.clone());
+            TypeId(self.reached.len() - 1)
+        })
+    }
+
+    fn parse(&mut self, files: impl Iterator<Item = FileId>) -> Result<()> {
+        let mut new: Vec<_> = files.filter(|file| !self.visible.contains_key(file)).collect();
+        new.sort_unstable();
+        new.dedup();
+        let mut unparsed: Vec<_> =
+            new.iter().map(|&id| &self.graph.files[id]).filter(|file| !file.is_parsed()).collect();
+        // Largest first, so that no thread is left with a long one at the end.
+        unparsed.sort_by_key(|file| std::cmp::Reverse(file.source.text.len()));
+        if unparsed.len() > 1 {
+            unparsed.into_iter().par_bridge().for_each(|file| drop(file.definitions()));
+        }
+        for id in new {
+            let visible = self.graph.visible_from(id);
+            let imported: Vec<&File> = visible.iter().map(|&id| &*self.graph.files[id]).collect();
+            check_lookalikes(&self.graph.files[id], &imported)?;
+            self.visible.insert(id, visible);
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, file: FileId, name: &str) -> Result<Node> {
+        let definition = self.graph.files[file].definitions()?.types.get(name).cloned();
+        let definition = definition.ok_or_else(|| self.unknown(file, "", name))?;
+        let mut references = HashMap::default();
+        if let Definition::Message(message) = &definition {
+            for (spelling, position) in spellings(message) {
+                if !references.contains_key(spelling) {
+                    let (home, name) =
+                        self.resolve(file, name, spelling).map_err(|e| e.or_at(position))?;
+                    references.insert(spelling.to_owned(), self.reach(home, name));
+                }
+            }
+        }
+        Ok(Node { definition, references })
+    }
+
+    fn resolve(&self, file: FileId, scope: &str, spelling: &str) -> Result<(FileId, String)> {
+        let own = &self.graph.files[file].definitions()?.types;
+        let visible = &self.visible[&file];
+        for name in candidates(scope, spelling) {
+            let imported = self.declared_in.get(name.as_str()).into_iter().flatten().copied();
+            let mut homes = own
+                .contains_key(name.as_str())
+                .then_some(file)
+                .into_iter()
+                .chain(imported.filter(|id| visible.contains(id)));
+            let Some(home) = homes.next() else { continue };
+            let source = |id: FileId| &self.graph.files[id].source;
+            return match homes
+                .find(|&other| other != home && source(other).text != source(home).text)
+            {
+                None => Ok((home, name)),
+                Some(other) => {
+                    let (first, second) = (source(home).path.clone(), source(other).path.clone());
+                    Err(ProtoError::DefinedTwice { name, first, second }.into())
+                }
+            };
+        }
+        Err(self.unknown(file, scope, spelling))
+    }
+
+    fn unknown(&self, file: FileId, scope: &str, spelling: &str) -> Error {
+        let mut in_reach = Vec::from_iter(self.visible[&file].iter().copied().chain([file]));
+        in_reach.sort_unstable();
+        let in_reach = || in_reach.iter().map(|&id| &self.graph.files[id]);
+        // A syntax error can hide a declaration from the skim.
+        if let Some(error) = in_reach().find_map(|file| file.definitions().err()) {
+            return error;
+        }
+        let elsewhere =
+            candidates(scope, spelling).find_map(|name| self.declared_in.get(name.as_str()));
+        let absent: Vec<_> = self.graph.absent_imports(file).collect();
+        let known = || in_reach().flat_map(|file| file.outline.types());
+        let near = nearest(spelling, 2, SCALARS.map(|(_, name)| name))
+            .or_else(|| candidates(scope, spelling).find_map(|name| nearest(&name, 2, known())));
+        let help = match (elsewhere, near) {
+            (Some(homes), _) => format!(
+                "import {}, which declares it",
+                shown(&self.graph.files[homes[0]].source.path)
+            ),
+            (None, Some(near)) => format!("did you mean `{near}`?"),
+            _ if absent.is_empty() => "declare it, or import the file that does".to_owned(),
+            _ => format!(
+                "it may be in {}, not found under the import roots; pass its root with -I, or add it to `include`",
+                absent.join(" or ")
+            ),
+        };
+        ProtoError::UnknownType { name: spelling.to_owned(), help }.into()
+    }
+}
+
+/// The type names in a message's fields and extra fields.
+fn spellings(message: &Message) -> impl Iterator<Item = (&str, Option<&crate::source::Position>)> {
+    let fields = message
+        .fields
+        .iter()
+        .filter_map(|field| Some((field.type_spelling()?, field.position.as_ref())));
+    let extra = message.options.extra_fields.iter().filter_map(|extra| extra.message.as_deref());
+    let with_fallback = fields.chain(extra.map(|spelling| (spelling, None)));
+    with_fallback.map(|(spelling, position)| (spelling, position.or(message.position.as_ref())))
+}
+
+/// Refuses an option that is nearly ours, unless the file or one that it imports declares it.
+pub(super) fn check_lookalikes(file: &File, imported: &[&File]) -> Result<()> {
+    for (lookalike, position) in &file.definitions()?.lookalikes {
+        let suffix = format!(".{}", lookalike.name);
+        let declares = |file: &&File| {
+            let extensions =
+                file.definitions().into_iter().flat_map(|definitions| &definitions.extensions);
+            extensions
+                .filter(|name| *name != lookalike.meant)
+                .any(|name| *name == lookalike.name || name.ends_with(&suffix))
+        };
+        if !imported.iter().chain([&file]).any(declares) {
+            return Err(ProtoError::MisspeltOption {
+                name: lookalike.name.clone(),
+                meant: lookalike.meant,
+            }
+            .at(position));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Finds, reads and links `.proto` files and descriptor sets.
+//!
+//! Every imported file is skimmed for its imports and the names that it declares. Only the files
+//! that hold a type which a table reaches are parsed, and only those types are linked.
+
+mod bridge;
+mod buf;
+mod definitions;
+mod descriptor_set;
+mod file;
+mod go;
+mod imports;
+mod link;
+mod model;
+pub(crate) mod options;
+mod outline;
+mod roots;
+mod search;
+mod tokens;
+mod workspace;
+
+use std::path::PathBuf;
+
+use crate::error::problem_kind;
+use crate::source::shown;
+pub(crate) use descriptor_set::DescriptorSet;
+pub(crate) use model::{Comments, Field, FieldType, Label, Linked, Message, TypeId};
+pub(crate) use roots::Roots;
+pub(crate) use workspace::{FileCache, Surveyed, Wanted, Workspace};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProtoError {
+    #[error("{0}\nhelp: correct the syntax on this line or just before it")]
+    Syntax(String),
+    #[error("edition {0} is not supported\nhelp: use edition 2023 or 2024, proto2 or proto3")]
+    Edition(String),
+    #[error("import \"{import}\" was not found; looked in {looked_in}\nhelp: {help}")]
+    MissingImport { import: String, looked_in: String, help: String },
+    #[error(
+        "\"{0}\" is not a valid import path\nhelp: write it from an import root, with `/` and without `.` or `..`"
+    )]
+    BadImport(String),
+    #[error(
+        "import cycle: {0}\nhelp: move what these files share into a file that imports none of them"
+    )]
+    ImportCycle(String),
+    #[error("unknown type `{name}`\nhelp: {help}")]
+    UnknownType { name: String, help: String },
+    #[error("message `{name}` was not found in {looked_in}\nhelp: {help}")]
+    UnknownMessage { name: String, looked_in: String, help: String },
+    #[error("`{name}` is defined in both {} and {}\nhelp: remove one, or narrow the search with --message-dir, -I or `include`", shown(.first), shown(.second))]
+    DefinedTwice { name: String, first: PathBuf, second: PathBuf },
+    #[error("{0} is declared twice\nhelp: give each its own name and number")]
+    DeclaredTwice(String),
+    #[error(
+        "field `{0}` has a name or number that its message reserves\nhelp: choose another: old rows may still hold data under that one"
+    )]
+    Reserved(String),
+    #[error("unknown option `({name})`\nhelp: did you mean `({meant})`?")]
+    MisspeltOption { name: String, meant: &'static str },
+    #[error("option `({name})` does not belong here\nhelp: put it on a {place}")]
+    MisplacedOption { name: &'static str, place: &'static str },
+    #[error("invalid option `({name})`: {reason}\nhelp: its fields are {fields}")]
+    BadOption { name: &'static str, reason: String, fields: String },
+    #[error("{} is not a descriptor set: {reason}\nhelp: make one with `protoc --include_imports --include_source_info -o FILE` or `buf build -o FILE.binpb`", shown(.path))]
+    BadDescriptorSet { path: PathBuf, reason: String },
+    #[error(
+        "cannot read the import roots: {0}\nhelp: correct the file, or name the roots with -I or `include`"
+    )]
+    BadRootsFile(String),
+    #[error(
+        "cannot find Go module {module}: {reason}\nhelp: run `go mod download` in a module that requires it, or name its folder's root with -I"
+    )]
+    GoModule { module: String, reason: String },
+    #[error(
+        "the descriptor set has no comments, so columns get no descriptions\nhelp: make it with protoc's --include_source_info, or without buf's --exclude-source-info"
+    )]
+    NoComments,
+}
+problem_kind!(ProtoError, Proto);

@@ -1,0 +1,98 @@
+//! Import roots: the folders that import paths start from.
+
+use std::path::{Path, PathBuf};
+
+use super::{buf, go};
+use crate::error::Result;
+use crate::files::Files;
+use crate::source::shown;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Root {
+    pub folder: PathBuf,
+    /// What import paths under this root start with: a Go module's path and a slash, or nothing.
+    pub prefix: String,
+    /// A dependency supplies imports, but is not searched for a table's message.
+    pub is_dependency: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Roots {
+    pub(super) roots: Vec<Root>,
+    /// Folders that are not searched.
+    pub(super) excluded: Vec<PathBuf>,
+    /// The `buf.yaml` or `go.mod` that the roots came from.
+    pub read_from: Option<PathBuf>,
+}
+
+impl Roots {
+    pub fn of(folders: &[PathBuf]) -> Self {
+        let mut roots = Self::default();
+        folders.iter().for_each(|folder| roots.add(folder));
+        roots
+    }
+
+    /// The roots of the buf workspace or Go module around `start`, else `start` itself.
+    pub fn detect(files: &dyn Files, start: &Path) -> Result<Self> {
+        let mut roots = match buf::roots(files, start)? {
+            Some(roots) => roots,
+            None => go::roots(files, start, &[])?,
+        };
+        // A folder above buf's modules may hold other copies of their files.
+        if !roots.roots.iter().any(|root| root.prefix.is_empty() && root.folder.starts_with(start))
+        {
+            roots.add(start);
+        }
+        Ok(roots)
+    }
+
+    /// The Go tool's roots: those of the Go module around `start` and of `modules`, then `folders`.
+    pub fn for_go(
+        files: &dyn Files,
+        start: &Path,
+        modules: &[String],
+        folders: &[PathBuf],
+    ) -> Result<Self> {
+        let mut roots = Self::of(folders);
+        let go = go::roots(files, start, modules)?;
+        go.roots.into_iter().for_each(|root| roots.push(root));
+        Ok(roots)
+    }
+
+    pub fn add(&mut self, folder: &Path) {
+        self.push(Root { folder: folder.into(), prefix: String::new(), is_dependency: false });
+    }
+
+    pub(super) fn push(&mut self, root: Root) {
+        if !self.roots.contains(&root) {
+            self.roots.push(root);
+        }
+    }
+
+    /// Makes the message's folder a root, unless it is inside one.
+    pub fn cover(&mut self, folder: &Path) {
+        if !self.roots.iter().any(|root| root.prefix.is_empty() && folder.starts_with(&root.folder))
+        {
+            self.add(folder);
+        }
+    }
+
+    /// Where the file with this import path could be, best first.
+    pub fn paths_of<'a>(&'a self, import: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+        self.roots
+            .iter()
+            .filter_map(move |root| Some(root.folder.join(import.strip_prefix(&root.prefix)?)))
+    }
+
+    pub(super) fn searched(&self) -> impl Iterator<Item = &Root> {
+        self.roots.iter().filter(|root| !root.is_dependency)
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let describe = |root: &Root| match root.prefix.as_str() {
+            "" => format!("`{}`", shown(&root.folder)),
+            prefix => format!("`{}` (as {prefix})", shown(&root.folder)),
+        };
+        self.roots.iter().map(describe).collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,225 @@
+//! Finds the file that declares a message: in its package's folder first, then everywhere.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::file::File;
+use super::workspace::{Origin, Tree};
+use super::{ProtoError, Wanted, Workspace};
+use crate::error::{Error, Result};
+use crate::files::{Entry, EntryKind};
+use crate::source::shown;
+use crate::text::nearest;
+
+/// The files of some folders. One that cannot be read matters only if a message is not found.
+#[derive(Default)]
+pub(super) struct Opened {
+    pub files: Vec<Arc<File>>,
+    unreadable: Vec<Error>,
+}
+
+impl Opened {
+    fn all(tree: &Tree, paths: &[PathBuf]) -> Self {
+        let mut opened = Self::default();
+        for result in paths.par_iter().map(|path| tree.open(path)).collect::<Vec<_>>() {
+            match result {
+                Ok(file) => opened.files.extend(file),
+                Err(error) => opened.unreadable.push(error),
+            }
+        }
+        opened
+    }
+
+    fn directly_in(tree: &Tree, folder: &Path) -> Self {
+        match tree.files.list(folder) {
+            Ok(entries) => {
+                let protos = entries.iter().filter(|entry| is_proto(entry));
+                Self::all(tree, &protos.map(|entry| folder.join(&entry.name)).collect::<Vec<_>>())
+            }
+            Err(error) => Self { files: Vec::new(), unreadable: vec![error] },
+        }
+    }
+
+    /// The files that declare each of the wanted names.
+    fn homes<'a>(&'a self, wanted: &HashSet<&str>) -> HashMap<&'a str, Vec<&'a Arc<File>>> {
+        let mut homes: HashMap<_, Vec<_>> = HashMap::default();
+        for file in &self.files {
+            for name in file.outline.messages.iter().filter(|name| wanted.contains(name.as_str())) {
+                homes.entry(name.as_str()).or_default().push(file);
+            }
+        }
+        homes
+    }
+}
+
+fn is_proto(entry: &Entry) -> bool {
+    Path::new(&entry.name)
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("proto"))
+}
+
+/// The file of each wanted message.
+pub(super) fn find(workspace: &Workspace, wanted: &[Wanted]) -> Result<Vec<Arc<File>>> {
+    let names: HashSet<&str> = wanted.iter().map(|wanted| wanted.name).collect();
+    let package_folders = |name: &str| match &workspace.0 {
+        Origin::Tree(tree) if tree.message_dir.is_none() => package_folders(tree, name),
+        _ => Vec::new(),
+    };
+    let mut nearby: HashMap<PathBuf, Opened> = HashMap::default();
+    if let Origin::Tree(tree) = &workspace.0 {
+        let folders: HashSet<_> = names.iter().flat_map(|name| package_folders(name)).collect();
+        let folders: Vec<_> = folders.into_iter().collect();
+        nearby.par_extend(folders.into_par_iter().map(|folder| {
+            let opened = Opened::directly_in(tree, &folder);
+            (folder, opened)
+        }));
+    }
+    let nearby: HashMap<_, _> =
+        nearby.iter().map(|(folder, opened)| (folder, opened.homes(&names))).collect();
+    let all = std::cell::LazyCell::new(|| everything(workspace));
+    let anywhere = std::cell::LazyCell::new(|| all.homes(&names));
+
+    let find_one = |name: &str| {
+        let near = package_folders(name).into_iter().find_map(|folder| nearby[&folder].get(name));
+        match near.or_else(|| anywhere.get(name)) {
+            Some(homes) => only_one(workspace, name, homes),
+            None => Err(not_found(workspace, name, &all)),
+        }
+    };
+    wanted
+        .iter()
+        .map(|wanted| find_one(wanted.name).map_err(|error| error.or_at(wanted.position)))
+        .collect()
+}
+
+/// A package is in lower case and a message is not, by convention; the wider search covers the rest.
+fn package_folders(tree: &Tree, name: &str) -> Vec<PathBuf> {
+    let (scope, _) = name.rsplit_once('.').unwrap_or_default();
+    let package = scope.split('.').take_while(|part| !part.starts_with(char::is_uppercase));
+    let folder: PathBuf = package.collect();
+    let folders = tree.roots.searched().map(|root| root.folder.join(&folder));
+    folders
+        .filter(|folder| !tree.roots.excluded.iter().any(|excluded| folder.starts_with(excluded)))
+        .collect()
+}
+
+fn only_one(workspace: &Workspace, name: &str, homes: &[&Arc<File>]) -> Result<Arc<File>> {
+    let real_path = |file: &File| match &workspace.0 {
+        Origin::Tree(tree) => tree.files.real_path(&file.source.path),
+        Origin::Set(_) => Some(file.source.path.clone()),
+    };
+    let first = homes[0];
+    match homes[1..].iter().find(|other| real_path(other) != real_path(first)) {
+        None => Ok(first.clone()),
+        Some(second) => {
+            let (first, second) = (first.source.path.clone(), second.source.path.clone());
+            Err(ProtoError::DefinedTwice { name: name.to_owned(), first, second }.into())
+        }
+    }
+}
+
+pub(super) fn everything(workspace: &Workspace) -> Opened {
+    match &workspace.0 {
+        Origin::Tree(tree) => match &tree.message_dir {
+            Some(folder) => Opened::directly_in(tree, folder),
+            None => Opened::all(tree, &walk(tree)),
+        },
+        Origin::Set(set) => {
+            let mut files: Vec<_> = set.files.values().cloned().collect();
+            files.sort_unstable_by(|a, b| a.source.path.cmp(&b.source.path));
+            Opened { files, unreadable: Vec::new() }
+        }
+    }
+}
+
+/// Every `.proto` under the roots. Links are followed last, and to each folder once.
+fn walk(tree: &Tree) -> Vec<PathBuf> {
+    let mut protos = Vec::new();
+    let mut visited: HashSet<PathBuf> = HashSet::default();
+    let mut starts: VecDeque<_> = tree.roots.searched().map(|root| root.folder.clone()).collect();
+    let roots: Vec<_> = starts.iter().filter_map(|root| tree.files.real_path(root)).collect();
+    while let Some(start) = starts.pop_front() {
+        let Some(real) = tree.files.real_path(&start) else { continue };
+        // A link to a folder above a root would pull in the whole disk.
+        if !roots.contains(&real) && roots.iter().any(|root| root.starts_with(&real)) {
+            continue;
+        }
+        let mut pending = vec![(start, real)];
+        while let Some((folder, real)) = pending.pop() {
+            if tree.roots.excluded.contains(&folder) || !visited.insert(real.clone()) {
+                continue;
+            }
+            let entries = tree.files.list(&folder).unwrap_or_default();
+            // Cargo and other tools mark their output folders, which hold copies.
+            if entries.iter().any(|entry| entry.name == "CACHEDIR.TAG") {
+                continue;
+            }
+            for entry in entries.iter().filter(|entry| !is_skipped(entry)) {
+                let path = || folder.join(&entry.name);
+                match entry.kind {
+                    EntryKind::Folder => pending.push((path(), real.join(&entry.name))),
+                    EntryKind::Link if !is_proto(entry) => starts.push_back(path()),
+                    _ => {}
+                }
+                if is_proto(entry) {
+                    protos.push(path());
+                }
+            }
+        }
+    }
+    protos.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    protos
+}
+
+fn is_skipped(entry: &Entry) -> bool {
+    let is_bazel_output = entry.kind == EntryKind::Link && entry.name.starts_with("bazel-");
+    entry.name.starts_with('.') || entry.name == "node_modules" || is_bazel_output
+}
+
+fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
+    const MOST_PARSED: usize = 20;
+    let short_name = |name: &'_ str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
+    // A syntax error can hide a declaration from the skim.
+    let declaration = format!(" {}", name.rsplit('.').next().unwrap_or_default());
+    let suspects = searched.files.iter().filter(|file| file.source.text.contains(&declaration));
+    if let Some(error) = suspects.take(MOST_PARSED).find_map(|file| file.definitions().err()) {
+        return error;
+    }
+
+    let messages =
+        || searched.files.iter().flat_map(|file| &file.outline.messages).map(String::as_str);
+    let wanted_short = short_name(name);
+    let namesakes = messages().filter(|known| short_name(known) == wanted_short);
+    let near = nearest(name, 2, messages())
+        .or_else(|| nearest(name, usize::MAX, namesakes))
+        .or_else(|| nearest(name, 4, messages()));
+    let is_enum =
+        searched.files.iter().any(|file| file.outline.enums.iter().any(|known| known == name));
+    let help = match (near, searched.unreadable.first()) {
+        _ if is_enum => "that is an enum; name a message".to_owned(),
+        (Some(near), None) => format!("did you mean `{near}`?"),
+        (Some(near), Some(error)) => {
+            format!("did you mean `{near}`? Or it is in a file that was skipped: {}", error.cause())
+        }
+        (None, Some(error)) => {
+            let (cause, help) = error.cause_and_help();
+            format!("it may be in a file that was skipped: {cause}; {}", help.unwrap_or_default())
+        }
+        (None, None) => {
+            "give the name with its package, and its folder with -I, --message-dir or `include`"
+                .to_owned()
+        }
+    };
+    let looked_in = match &workspace.0 {
+        Origin::Tree(Tree { message_dir: Some(folder), .. }) => {
+            format!("the .proto files directly in `{}`", shown(folder))
+        }
+        Origin::Tree(tree) => tree.roots.describe(),
+        Origin::Set(set) => shown(&set.path),
+    };
+    ProtoError::UnknownMessage { name: name.to_owned(), looked_in, help }.into()
+}

@@ -1,0 +1,69 @@
+//! Cuts `.proto` text into tokens, so that nothing mistakes a comment or a string for code.
+
+use logos::{Lexer, Logos, Skip};
+
+#[derive(Logos, Clone, Copy)]
+#[logos(skip r"[ \t\r\n\x0b\x0c]+")]
+enum Lexeme {
+    #[regex("[A-Za-z0-9_]+")]
+    Word,
+    #[regex(r#""([^"\\\n]|\\[^\n])*""#)]
+    #[regex(r"'([^'\\\n]|\\[^\n])*'")]
+    Quoted,
+    #[token("//", |lexer| skip_to(lexer, memchr::memchr(b'\n', lexer.remainder().as_bytes())))]
+    #[token("/*", |lexer| skip_to(lexer, lexer.remainder().find("*/").map(|at| at + 2)))]
+    Comment,
+}
+
+fn skip_to(lexer: &mut Lexer<Lexeme>, end: Option<usize>) -> Skip {
+    lexer.bump(end.unwrap_or(lexer.remainder().len()));
+    Skip
+}
+
+/// A word, a string with its quotes, or one other character.
+#[derive(Clone, Copy)]
+pub(super) struct Token<'a> {
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl<'a> Token<'a> {
+    pub fn end(self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// The text between a string's quotes.
+    pub fn unquoted(self) -> Option<&'a str> {
+        let quote = self.text.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+        self.text[1..].strip_suffix(quote)
+    }
+}
+
+/// Calls `visit` with each statement's tokens, up to and with the `;`, `{` or `}` that ends it.
+/// An option's value stays inside its statement.
+pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Token<'a>])) {
+    let mut lexer = Lexeme::lexer(text);
+    let mut statement: Vec<Token> = Vec::new();
+    let mut value_depth = 0_usize;
+    while lexer.next().is_some() {
+        let token = Token { text: lexer.slice(), start: lexer.span().start };
+        let starts_value = || statement.last().is_some_and(|previous| previous.text == "=");
+        let ends_statement = match token.text.as_bytes() {
+            b"{" if value_depth > 0 || starts_value() => {
+                value_depth += 1;
+                false
+            }
+            b"}" if value_depth > 0 => {
+                value_depth -= 1;
+                false
+            }
+            b";" | b"{" | b"}" => value_depth == 0,
+            _ => false,
+        };
+        statement.push(token);
+        if ends_statement {
+            visit(&statement);
+            statement.clear();
+        }
+    }
+}

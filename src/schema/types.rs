@@ -1,0 +1,223 @@
+//! Column types and modes, with every spelling that BigQuery takes.
+
+use std::fmt;
+
+use super::SchemaError;
+use crate::text::suggest;
+
+/// Whether a column holds at most one value, exactly one, or a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// At most one value.
+    Nullable,
+    /// Exactly one value.
+    Required,
+    /// A list of values.
+    Repeated,
+}
+
+impl Mode {
+    pub(crate) fn parse(text: &str) -> Result<Self, SchemaError> {
+        [Self::Nullable, Self::Required, Self::Repeated]
+            .into_iter()
+            .find(|mode| mode.name().eq_ignore_ascii_case(text.trim()))
+            .ok_or_else(|| SchemaError::UnknownMode(text.to_owned()))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Nullable => "NULLABLE",
+            Self::Required => "REQUIRED",
+            Self::Repeated => "REPEATED",
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    String,
+    Bytes,
+    Int64,
+    Float64,
+    Numeric,
+    BigNumeric,
+    Bool,
+    Timestamp,
+    Date,
+    Time,
+    DateTime,
+    Interval,
+    Geography,
+    Json,
+    Range,
+    Record,
+    Foreign,
+    /// A type of a live column that is newer than this program.
+    Unknown,
+}
+
+/// The first spelling of a kind is the one that we write.
+const SPELLINGS: &[(&str, Kind)] = &[
+    ("STRING", Kind::String),
+    ("INT64", Kind::Int64),
+    ("RECORD", Kind::Record),
+    ("BOOL", Kind::Bool),
+    ("TIMESTAMP", Kind::Timestamp),
+    ("FLOAT64", Kind::Float64),
+    ("BYTES", Kind::Bytes),
+    ("NUMERIC", Kind::Numeric),
+    ("BIGNUMERIC", Kind::BigNumeric),
+    ("DATE", Kind::Date),
+    ("TIME", Kind::Time),
+    ("DATETIME", Kind::DateTime),
+    ("INTERVAL", Kind::Interval),
+    ("GEOGRAPHY", Kind::Geography),
+    ("JSON", Kind::Json),
+    ("RANGE", Kind::Range),
+    ("FOREIGN", Kind::Foreign),
+    ("INTEGER", Kind::Int64),
+    ("INT", Kind::Int64),
+    ("SMALLINT", Kind::Int64),
+    ("BIGINT", Kind::Int64),
+    ("TINYINT", Kind::Int64),
+    ("BYTEINT", Kind::Int64),
+    ("FLOAT", Kind::Float64),
+    ("BOOLEAN", Kind::Bool),
+    ("STRUCT", Kind::Record),
+    ("DECIMAL", Kind::Numeric),
+    ("BIGDECIMAL", Kind::BigNumeric),
+];
+
+impl Kind {
+    pub fn parse(text: &str) -> Result<Self, SchemaError> {
+        let known = SPELLINGS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        known.map(|(_, kind)| *kind).ok_or_else(|| {
+            let names =
+                SPELLINGS.iter().map(|(name, _)| *name).take_while(|name| *name != "FOREIGN");
+            SchemaError::UnknownType { name: text.to_owned(), help: suggest(text, names) }
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        SPELLINGS.iter().find(|(_, kind)| *kind == self).map_or("UNKNOWN", |(name, _)| name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parameters {
+    None,
+    MaxLength(u64),
+    Decimal { precision: u64, scale: u64 },
+    Element(Kind),
+}
+
+/// A column's type with its parameters. It prints as `INT64`, `NUMERIC(10,2)` or `RANGE<DATE>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub(crate) kind: Kind,
+    pub(crate) parameters: Parameters,
+}
+
+impl From<Kind> for Type {
+    fn from(kind: Kind) -> Self {
+        Self { kind, parameters: Parameters::None }
+    }
+}
+
+impl Type {
+    /// Reads a type as GoogleSQL spells it, and checks its parameters.
+    pub(crate) fn parse(text: &str) -> Result<Self, SchemaError> {
+        let (name, rest) = text.split_at(text.find(['(', '<']).unwrap_or(text.len()));
+        let kind = Kind::parse(name)?;
+        parse_parameters(kind, rest.trim())
+            .map(|parameters| Self { kind, parameters })
+            .filter(Self::is_valid)
+            .ok_or_else(|| SchemaError::BadParameters(text.to_owned()))
+    }
+
+    fn is_valid(&self) -> bool {
+        let fits = |precision: u64, scale, max_scale, max_whole| {
+            scale <= max_scale && (1..=max_whole).contains(&precision.saturating_sub(scale))
+        };
+        match (self.kind, self.parameters) {
+            (kind, Parameters::None) => !matches!(kind, Kind::Range | Kind::Foreign),
+            (Kind::String | Kind::Bytes, Parameters::MaxLength(length)) => length > 0,
+            (Kind::Numeric, Parameters::Decimal { precision, scale }) => {
+                fits(precision, scale, 9, 29)
+            }
+            (Kind::BigNumeric, Parameters::Decimal { precision, scale }) => {
+                fits(precision, scale, 38, 38)
+            }
+            (Kind::Range, Parameters::Element(element)) => {
+                matches!(element, Kind::Date | Kind::DateTime | Kind::Timestamp)
+            }
+            _ => false,
+        }
+    }
+}
+
+fn parse_parameters(kind: Kind, text: &str) -> Option<Parameters> {
+    if text.is_empty() {
+        return Some(Parameters::None);
+    }
+    if let Some(element) = text.strip_prefix('<') {
+        return Kind::parse(element.strip_suffix('>')?).ok().map(Parameters::Element);
+    }
+    let list = text.strip_prefix('(')?.strip_suffix(')')?;
+    let numbers: Vec<u64> =
+        list.split(',').map(|n| n.trim().parse().ok()).collect::<Option<_>>()?;
+    match (kind, &numbers[..]) {
+        (Kind::String | Kind::Bytes, &[length]) => Some(Parameters::MaxLength(length)),
+        (_, &[precision]) => Some(Parameters::Decimal { precision, scale: 0 }),
+        (_, &[precision, scale]) => Some(Parameters::Decimal { precision, scale }),
+        _ => None,
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind.name())?;
+        match self.parameters {
+            Parameters::None => Ok(()),
+            Parameters::MaxLength(length) => write!(f, "({length})"),
+            Parameters::Decimal { precision, scale } => write!(f, "({precision},{scale})"),
+            Parameters::Element(element) => write!(f, "<{}>", element.name()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_read_as_one_type() {
+        for (text, canonical) in [
+            ("integer", "INT64"),
+            (" Boolean ", "BOOL"),
+            ("decimal( 10 , 2 )", "NUMERIC(10,2)"),
+            ("NUMERIC(10)", "NUMERIC(10,0)"),
+            ("BIGDECIMAL(76,38)", "BIGNUMERIC(76,38)"),
+            ("string(5)", "STRING(5)"),
+            ("range<date>", "RANGE<DATE>"),
+        ] {
+            assert_eq!(Type::parse(text).unwrap().to_string(), canonical);
+        }
+    }
+
+    #[test]
+    fn parameters_outside_the_documented_ranges_are_refused() {
+        for text in ["NUMERIC(40,2)", "NUMERIC(12,10)", "NUMERIC(2,2)", "INT64(3)", "STRING(0)"] {
+            assert!(matches!(Type::parse(text), Err(SchemaError::BadParameters(_))), "{text}");
+        }
+        for text in ["RANGE", "RANGE<INT64>", "STRING(1", "STRING(1,2)", "STRING(1); DROP"] {
+            assert!(matches!(Type::parse(text), Err(SchemaError::BadParameters(_))), "{text}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Text that users wrote, and places in it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::text::printable;
+
+/// A longer line, as in a minified file, is shown cut.
+const EXCERPT_CHARS: usize = 160;
+
+/// A file's text, kept so that a report can quote it without reading it again.
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    line_ends: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), text: text.into(), line_ends: OnceLock::new() })
+    }
+
+    pub fn at_line(self: &Arc<Self>, line: usize) -> Position {
+        Position { source: Arc::clone(self), line }
+    }
+
+    pub fn at_offset(self: &Arc<Self>, offset: usize) -> Position {
+        self.at_line(self.line_ends().partition_point(|&end| end < offset) + 1)
+    }
+
+    fn line_ends(&self) -> &[usize] {
+        self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect())
+    }
+
+    fn line(&self, line: usize) -> Option<&str> {
+        let start = match line.checked_sub(2) {
+            Some(previous) => self.line_ends().get(previous)? + 1,
+            None => 0,
+        };
+        self.text[start..].lines().next()
+    }
+}
+
+/// A line in a `.proto`, config or schema file.
+#[derive(Clone)]
+pub struct Position {
+    source: Arc<Source>,
+    line: usize,
+}
+
+impl Position {
+    /// The file. For a descriptor set, this is the import path of the `.proto` file.
+    pub fn file(&self) -> &Path {
+        &self.source.path
+    }
+
+    /// The line, counted from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", shown(self.file()), self.line)
+    }
+}
+
+impl fmt::Debug for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The lines under the headline of an error or a finding: the place, its text and the remedy.
+pub(crate) fn write_context(
+    f: &mut fmt::Formatter<'_>,
+    position: Option<&Position>,
+    help: Option<&str>,
+) -> fmt::Result {
+    if let Some(position) = position {
+        write!(f, "\n  --> {}", printable(&position.to_string()))?;
+        if let Some(text) = position.source.line(position.line) {
+            let excerpt: String = text.trim().chars().take(EXCERPT_CHARS).collect();
+            write!(f, "\n{:>5} | {}", position.line, printable(&excerpt.replace('\t', " ")))?;
+        }
+    }
+    for (index, line) in help.unwrap_or_default().lines().enumerate() {
+        let margin = if index == 0 { "  help: " } else { "        " };
+        write!(f, "\n{margin}{}", printable(line))?;
+    }
+    Ok(())
+}
+
+/// A path as a person in the current folder would type it.
+pub(crate) fn shown(path: &Path) -> String {
+    static CURRENT_DIR: OnceLock<PathBuf> = OnceLock::new();
+    let current = CURRENT_DIR.get_or_init(|| std::env::current_dir().unwrap_or_default());
+    let nearby = current.ancestors().take(4).filter(|dir| dir.parent().is_some());
+    for (levels_up, dir) in nearby.enumerate() {
+        if let Ok(rest) = path.strip_prefix(dir) {
+            let relative = format!("{}{}", "../".repeat(levels_up), rest.display());
+            return if relative.is_empty() { ".".to_owned() } else { relative };
+        }
+    }
+    path.display().to_string()
+}

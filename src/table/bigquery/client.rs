@@ -1,0 +1,296 @@
+//! The five REST calls that we make, with timeouts, pacing and retries.
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Method, Url, header};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::BigQuery;
+use super::credentials::Credentials;
+use super::failure::Failure;
+use super::pace::Rate;
+use crate::error::{Error, Result};
+use crate::table::TableId;
+use crate::table::plan::Dataset;
+use crate::table::store::{Store, StoreError, Written};
+use crate::text::with_causes;
+
+const GOOGLE: &str = "https://bigquery.googleapis.com";
+/// Well inside BigQuery's 300, and the usual limit on open files.
+const MAX_IN_FLIGHT: usize = 64;
+/// With the default delay, this outlasts the ten seconds over which table updates are counted.
+const MAX_RETRIES: usize = 6;
+const MAX_TIMEOUTS: usize = 3;
+
+pub(crate) struct Client {
+    http: reqwest::Client,
+    root: Url,
+    credentials: Option<Credentials>,
+    options: BigQuery,
+    in_flight: Semaphore,
+    reads: Rate,
+    patches: Rate,
+    inserts: Rate,
+    dataset_calls: Rate,
+}
+
+struct Call<'a> {
+    method: Method,
+    url: Url,
+    rate: &'a Rate,
+    etag: Option<&'a str>,
+    body: Option<&'a Value>,
+    subject: String,
+    permissions: &'static str,
+}
+
+fn parse_endpoint(text: &str) -> Result<Url, StoreError> {
+    let root = text.trim_end_matches('/').trim_end_matches("/bigquery/v2");
+    let url =
+        Url::parse(&if root.contains("://") { root.to_owned() } else { format!("http://{root}") });
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.query().is_none()
+            && !url.authority().contains('@')
+    };
+    // What follows an `@` is enough to recognise it by, and holds no password.
+    url.ok().filter(is_plain).ok_or_else(|| {
+        StoreError::BadEndpoint(text.rsplit('@').next().unwrap_or_default().to_owned())
+    })
+}
+
+impl Client {
+    pub async fn connect(options: &BigQuery) -> Result<Self> {
+        let emulator = std::env::var("BIGQUERY_EMULATOR_HOST").ok().filter(|host| !host.is_empty());
+        let root =
+            parse_endpoint(options.endpoint.as_deref().or(emulator.as_deref()).unwrap_or(GOOGLE))?;
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("bqschemaupdater/", env!("CARGO_PKG_VERSION")))
+            .timeout(options.timeout)
+            .redirect(reqwest::redirect::Policy::none());
+        if matches!(root.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            http = http.no_proxy();
+        }
+        let credentials = if root.scheme() == "https" {
+            Some(Credentials::find(options.provider.clone(), options.timeout).await?)
+        } else {
+            // Plain HTTP has no use for the system's certificates, which take long to load.
+            http = http.tls_certs_only([]);
+            None
+        };
+        let http = http.build().map_err(|error| StoreError::Failed {
+            subject: root.to_string(),
+            message: with_causes(&error),
+            help: "install the system's CA certificates",
+        })?;
+        Ok(Self {
+            http,
+            root,
+            credentials,
+            options: options.clone(),
+            in_flight: Semaphore::new(MAX_IN_FLIGHT),
+            reads: Rate::per_second(100),
+            patches: Rate::per_second(100),
+            inserts: Rate::per_second(10),
+            dataset_calls: Rate::per_second(100),
+        })
+    }
+
+    /// A call on the first `parts` of `datasets/D/tables/T` under the project.
+    fn call<'a>(
+        &self,
+        method: Method,
+        id: &TableId,
+        parts: usize,
+        rate: &'a Rate,
+        permissions: &'static str,
+    ) -> Call<'a> {
+        let mut url = self.root.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(["bigquery", "v2", "projects", &id.project]);
+            segments.extend(&["datasets", &id.dataset, "tables", &id.table][..parts]);
+        }
+        let subject =
+            if parts > 2 { id.to_string() } else { format!("dataset {}", id.dataset_id()) };
+        Call { method, url, rate, etag: None, body: None, subject, permissions }
+    }
+
+    async fn send(&self, call: &Call<'_>) -> Result<Value, Failure> {
+        let delay = self.options.retry_delay;
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(delay)
+            .with_max_delay(delay * 32)
+            .with_max_times(MAX_RETRIES)
+            .with_jitter();
+        let mut timeouts = 0;
+        (|| call.rate.run(self.send_once(call)))
+            .retry(backoff)
+            .when(|failure| {
+                timeouts += usize::from(failure.is_timeout());
+                failure.is_passing() && timeouts < MAX_TIMEOUTS
+            })
+            .notify(|failure, _| {
+                (self.options.on_retry)(&format!("{}: {failure}; trying again", call.subject))
+            })
+            .await
+    }
+
+    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Failure> {
+        let _slot = self.in_flight.acquire().await;
+        let mut request = self.http.request(call.method.clone(), call.url.clone());
+        let mut token = None;
+        if let Some(credentials) = &self.credentials {
+            request = request.bearer_auth(
+                token.insert(credentials.token().await.map_err(Failure::Credentials)?),
+            );
+            if let Some(project) = &credentials.quota_project {
+                request = request.header("x-goog-user-project", project);
+            }
+        }
+        if let Some(etag) = call.etag {
+            request = request.header(header::IF_MATCH, etag);
+        }
+        if let Some(body) = call.body {
+            request = request.json(body);
+        }
+        let response = request.send().await.map_err(Failure::Transport)?;
+        let status = response.status();
+        let bytes = response.bytes().await.map_err(Failure::Transport)?;
+        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if status.is_success() && body.is_object() {
+            return Ok(body);
+        }
+        let mut failure = Failure::of_reply(status.as_u16(), &body);
+        // A server may quote the token that it did not like.
+        if let (Failure::Api { message, .. }, Some(token)) = (&mut failure, token) {
+            *message = message.replace(&token, "[token]");
+        }
+        Err(failure)
+    }
+
+    fn error(&self, call: Call, failure: Failure) -> Error {
+        let Call { subject, permissions, .. } = call;
+        match failure {
+            Failure::Credentials(error) => error,
+            _ if failure.is_denial() => {
+                let identity = self
+                    .credentials
+                    .as_ref()
+                    .map_or("the caller".to_owned(), |c| format!("the account of {}", c.source));
+                StoreError::Denied { subject, message: failure.to_string(), permissions, identity }
+                    .into()
+            }
+            _ => StoreError::Failed { subject, message: failure.to_string(), help: failure.help() }
+                .into(),
+        }
+    }
+}
+
+impl Store for Client {
+    fn describe(&self) -> String {
+        let root = self.root.as_str().trim_end_matches('/');
+        self.credentials
+            .as_ref()
+            .map_or(root.to_owned(), |credentials| format!("{root}, with {}", credentials.source))
+    }
+
+    async fn table(&self, id: &TableId) -> Result<Option<Value>> {
+        let call = self.call(Method::GET, id, 4, &self.reads, "bigquery.tables.get");
+        match self.send(&call).await {
+            Ok(table) => Ok(Some(table)),
+            Err(Failure::Api { status: 404, .. }) => Ok(None),
+            Err(failure) => Err(self.error(call, failure)),
+        }
+    }
+
+    async fn dataset(&self, id: &TableId) -> Result<Dataset> {
+        let call = self.call(Method::GET, id, 2, &self.dataset_calls, "bigquery.datasets.get");
+        match self.send(&call).await {
+            Ok(dataset) => Ok(Dataset::Present(dataset)),
+            Err(Failure::Api { status: 404, .. }) => Ok(Dataset::Missing),
+            Err(failure) if failure.is_denial() => Ok(Dataset::Unreadable),
+            Err(failure) => Err(self.error(call, failure)),
+        }
+    }
+
+    async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()> {
+        let body = json!({ "datasetReference": { "projectId": id.project, "datasetId": id.dataset }, "location": location });
+        let call = Call {
+            body: Some(&body),
+            ..self.call(Method::POST, id, 1, &self.dataset_calls, "bigquery.datasets.create")
+        };
+        match self.send(&call).await {
+            Ok(_) | Err(Failure::Api { status: 409, .. }) => Ok(()),
+            Err(failure) => Err(self.error(call, failure)),
+        }
+    }
+
+    async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
+        let call = Call {
+            body: Some(resource),
+            ..self.call(Method::POST, id, 3, &self.inserts, "bigquery.tables.create")
+        };
+        match self.send(&call).await {
+            Ok(table) => Ok(Written::Done(table)),
+            Err(Failure::Api { status: 409, .. }) => Ok(Written::Conflict),
+            Err(Failure::Api { status: 404, .. }) => {
+                Err(StoreError::NoDataset(id.dataset_id()).into())
+            }
+            Err(failure) => Err(self.error(call, failure)),
+        }
+    }
+
+    async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
+        let Some(etag) = live["etag"].as_str().filter(|etag| !etag.is_empty()) else {
+            let reason = "the table has no etag, so a write could undo someone else's".to_owned();
+            return Err(StoreError::BadReply { subject: id.to_string(), reason }.into());
+        };
+        let call = |body| Call {
+            etag: Some(etag),
+            body: Some(body),
+            ..self.call(Method::PATCH, id, 4, &self.patches, "bigquery.tables.update")
+        };
+        let mut reply = self.send(&call(patch)).await;
+        // Merely repeating a tag can need permissions on its taxonomy, and BigQuery keeps a tag that
+        // is left out. Emulators do not, so this is the second choice.
+        let mut without_tags;
+        if reply.as_ref().is_err_and(is_about_tags) {
+            without_tags = patch.clone();
+            if omit_unchanged_tags(
+                without_tags.pointer_mut("/schema/fields"),
+                &live["schema"]["fields"],
+            ) {
+                reply = self.send(&call(&without_tags)).await;
+            }
+        }
+        match reply {
+            Ok(table) => Ok(Written::Done(table)),
+            Err(Failure::Api { status: 404 | 409 | 412, .. }) => Ok(Written::Conflict),
+            Err(failure) if is_about_tags(&failure) => {
+                let permissions = "bigquery.tables.setCategory and datacatalog.taxonomies.get";
+                Err(self.error(Call { permissions, ..call(patch) }, failure))
+            }
+            Err(failure) => Err(self.error(call(patch), failure)),
+        }
+    }
+}
+
+fn is_about_tags(failure: &Failure) -> bool {
+    let message = failure.to_string().to_lowercase();
+    failure.is_denial()
+        && ["setcategory", "taxonom", "policy tag"].iter().any(|word| message.contains(word))
+}
+
+/// Tells whether there were any.
+fn omit_unchanged_tags(fields: Option<&mut Value>, live: &Value) -> bool {
+    let fields =
+        fields.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut);
+    let mut omitted = false;
+    for (field, live) in fields.zip(live.as_array().into_iter().flatten()) {
+        if field.get("policyTags") == live.get("policyTags") {
+            omitted |= field.shift_remove("policyTags").is_some();
+        }
+        omitted |= omit_unchanged_tags(field.get_mut("fields"), &live["fields"]);
+    }
+    omitted
+}

@@ -1,0 +1,121 @@
+//! Table ids.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::SettingsError;
+use crate::schema::limits::is_name_char;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TableId {
+    pub project: String,
+    pub dataset: String,
+    pub table: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum IdPart {
+    Project,
+    Dataset,
+    Table,
+}
+
+impl IdPart {
+    pub fn check(self, id: &str) -> Result<(), SettingsError> {
+        let (part, allowed, is_allowed): (_, _, fn(char) -> bool) = match self {
+            Self::Project => {
+                ("project", "letters, digits and hyphens, after `domain:` if it has one", |c| {
+                    c.is_ascii_alphanumeric() || "-_.:".contains(c)
+                })
+            }
+            Self::Dataset => ("dataset", "up to 1,024 letters, digits and underscores", |c| {
+                c.is_ascii_alphanumeric() || c == '_'
+            }),
+            Self::Table => (
+                "table",
+                "up to 1,024 bytes of letters, digits, underscores, dashes and spaces",
+                is_name_char,
+            ),
+        };
+        if (1..=1024).contains(&id.len())
+            && id.chars().all(is_allowed)
+            && !id.starts_with(['.', ':'])
+        {
+            return Ok(());
+        }
+        Err(SettingsError::BadIdPart { part, id: id.to_owned(), allowed })
+    }
+}
+
+impl TableId {
+    /// Splits from the right, since a domain-scoped project holds dots and a colon.
+    pub fn parse(text: &str) -> Result<Self, SettingsError> {
+        let split = text
+            .rsplit_once('.')
+            .and_then(|(rest, table)| Some((rest.rsplit_once(['.', ':'])?, table)));
+        let ((project, dataset), table) =
+            split.ok_or_else(|| SettingsError::BadId(text.to_owned()))?;
+        if project.contains('.') && !project.contains(':') {
+            return Err(SettingsError::BadId(text.to_owned()));
+        }
+        IdPart::Project.check(project)?;
+        IdPart::Dataset.check(dataset)?;
+        IdPart::Table.check(table)?;
+        Ok(Self {
+            project: project.to_owned(),
+            dataset: dataset.to_owned(),
+            table: table.to_owned(),
+        })
+    }
+
+    pub fn of_resource(resource: &Value) -> Option<Self> {
+        let part = |key: &str| resource["tableReference"][key].as_str().map(str::to_owned);
+        Some(Self {
+            project: part("projectId")?,
+            dataset: part("datasetId")?,
+            table: part("tableId")?,
+        })
+    }
+
+    pub fn dataset_id(&self) -> String {
+        format!("{}.{}", self.project, self.dataset)
+    }
+
+    pub fn reference(&self) -> Value {
+        json!({ "projectId": self.project, "datasetId": self.dataset, "tableId": self.table })
+    }
+}
+
+impl fmt::Display for TableId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.project, self.dataset, self.table)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TableId;
+
+    #[test]
+    fn every_spelling_is_read() {
+        for (text, project) in [
+            ("p.d.t", "p"),
+            ("p:d.t", "p"),
+            ("example.com:p.d.t", "example.com:p"),
+            ("example.com:p:d.t", "example.com:p"),
+        ] {
+            let id = TableId::parse(text).unwrap();
+            assert_eq!((&*id.project, &*id.dataset, &*id.table), (project, "d", "t"));
+        }
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in
+            ["t", "d.t", "a.b.c.d", "p..t", "p.d.t$2020", "p.d.a/b", "p/x.d.t", "p.d.t`", "..:d.t"]
+        {
+            assert!(TableId::parse(text).is_err(), "{text}");
+        }
+    }
+}

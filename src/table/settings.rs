@@ -1,0 +1,229 @@
+//! Everything about a table but its columns.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{SettingsError, duration};
+use crate::schema::fold_case;
+use crate::source::Position;
+
+/// The span of time that one partition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    /// An hour. Not for a DATE column.
+    Hour,
+    /// A day.
+    Day,
+    /// A month.
+    Month,
+    /// A year.
+    Year,
+}
+
+impl TimeUnit {
+    pub(crate) fn parse(text: &str) -> Result<Self, SettingsError> {
+        let units = [Self::Hour, Self::Day, Self::Month, Self::Year];
+        let unit = units.into_iter().find(|unit| unit.name().eq_ignore_ascii_case(text));
+        unit.ok_or_else(|| SettingsError::UnknownUnit(text.to_owned()))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Hour => "HOUR",
+            Self::Day => "DAY",
+            Self::Month => "MONTH",
+            Self::Year => "YEAR",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Partitioning {
+    Unpartitioned,
+    /// By ingestion time if there is no column.
+    Time {
+        column: Option<String>,
+        unit: TimeUnit,
+    },
+    Range {
+        column: String,
+        start: i64,
+        end: i64,
+        interval: i64,
+    },
+}
+
+impl Partitioning {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        fold_case(&self.to_string()) == fold_case(&other.to_string())
+    }
+}
+
+impl fmt::Display for Partitioning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unpartitioned => f.write_str("none"),
+            Self::Time { column: Some(column), unit } => write!(f, "{} on {column}", unit.name()),
+            Self::Time { column: None, unit } => write!(f, "{} by ingestion time", unit.name()),
+            Self::Range { column, start, end, interval } => {
+                write!(f, "{start} to {end} by {interval} on {column}")
+            }
+        }
+    }
+}
+
+/// How long partitions are kept. The order is that of retention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Expiry {
+    AfterMillis(u64),
+    Never,
+}
+
+impl Expiry {
+    pub fn after(age: Duration) -> Self {
+        match u64::try_from(age.as_nanos().div_ceil(1_000_000)) {
+            Ok(0) | Err(_) => Self::Never,
+            Ok(milliseconds) => Self::AfterMillis(milliseconds),
+        }
+    }
+
+    pub fn of_json(milliseconds: &Value) -> Self {
+        let milliseconds = integer(milliseconds).and_then(|number| u64::try_from(number).ok());
+        Self::after(Duration::from_millis(milliseconds.unwrap_or(0)))
+    }
+
+    pub fn millis(self) -> Option<u64> {
+        match self {
+            Self::AfterMillis(milliseconds) => Some(milliseconds),
+            Self::Never => None,
+        }
+    }
+}
+
+impl fmt::Display for Expiry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.millis().map_or("never".to_owned(), duration::format_millis))
+    }
+}
+
+/// `None` is "not declared", which leaves the table's own value alone.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub partitioning: Option<Partitioning>,
+    pub expiry: Option<Expiry>,
+    pub require_partition_filter: Option<bool>,
+    /// An empty list removes clustering.
+    pub clustering: Option<Vec<String>>,
+    pub labels: BTreeMap<String, String>,
+    pub friendly_name: Option<String>,
+    pub description: Option<String>,
+    /// Only DDL can set this.
+    pub enable_change_history: Option<bool>,
+    /// As in the Go tool: partitioning, expiry and clustering do not touch an existing table.
+    pub is_layout_for_creation_only: bool,
+    pub lines: Lines,
+}
+
+/// Where the config declares the settings.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lines {
+    pub table: Option<Position>,
+    pub partition: Option<Position>,
+    pub cluster: Option<Position>,
+    pub labels: Option<Position>,
+}
+
+/// The API writes 64-bit numbers as strings.
+fn integer(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+impl Settings {
+    pub fn from_resource(resource: &Value) -> Result<Self, SettingsError> {
+        let text =
+            |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let (time, range) = (&resource["timePartitioning"], &resource["rangePartitioning"]);
+        let partitioning = if let Some(column) = text(&range["field"]) {
+            let [start, end, interval] =
+                ["start", "end", "interval"].map(|key| integer(&range["range"][key]).unwrap_or(0));
+            Some(Partitioning::Range { column, start, end, interval })
+        } else if time.is_object() {
+            let column = text(&time["field"]).filter(|column| !column.starts_with("_PARTITION"));
+            Some(Partitioning::Time {
+                column,
+                unit: TimeUnit::parse(time["type"].as_str().unwrap_or("DAY"))?,
+            })
+        } else {
+            None
+        };
+        let labels = resource["labels"].as_object().into_iter().flatten();
+        Ok(Self {
+            partitioning,
+            expiry: Some(Expiry::of_json(&time["expirationMs"]))
+                .filter(|expiry| *expiry != Expiry::Never),
+            require_partition_filter: (resource["requirePartitionFilter"].as_bool())
+                .or(time["requirePartitionFilter"].as_bool()),
+            clustering: resource["clustering"]["fields"]
+                .as_array()
+                .map(|names| names.iter().filter_map(text).collect()),
+            labels: labels
+                .map(|(key, value)| (key.clone(), text(value).unwrap_or_default()))
+                .collect(),
+            friendly_name: text(&resource["friendlyName"]),
+            description: text(&resource["description"]),
+            ..Self::default()
+        })
+    }
+
+    /// The keys of a table resource that these settings declare. As a patch, `null` clears one.
+    pub fn to_resource(&self) -> Value {
+        let mut resource = json!({});
+        match &self.partitioning {
+            Some(Partitioning::Time { column, unit }) => {
+                let time = &mut resource["timePartitioning"];
+                time["type"] = unit.name().into();
+                if let Some(column) = column {
+                    time["field"] = column.as_str().into();
+                }
+                if let Some(expiry) = self.expiry {
+                    time["expirationMs"] =
+                        expiry.millis().map(|milliseconds| milliseconds.to_string()).into();
+                }
+            }
+            Some(Partitioning::Range { column, start, end, interval }) => {
+                let range = json!({ "start": start.to_string(), "end": end.to_string(), "interval": interval.to_string() });
+                resource["rangePartitioning"] = json!({ "field": column, "range": range });
+            }
+            Some(Partitioning::Unpartitioned) | None => {}
+        }
+        let clustering = |columns: &Vec<String>| {
+            if columns.is_empty() { Value::Null } else { json!({ "fields": columns }) }
+        };
+        for (key, value) in [
+            ("requirePartitionFilter", self.require_partition_filter.map(Value::from)),
+            ("clustering", self.clustering.as_ref().map(clustering)),
+            ("labels", (!self.labels.is_empty()).then(|| json!(self.labels))),
+            ("friendlyName", self.friendly_name.as_deref().map(Value::from)),
+            ("description", self.description.as_deref().map(Value::from)),
+        ] {
+            if let Some(value) = value {
+                resource[key] = value;
+            }
+        }
+        resource
+    }
+
+    /// The settings without those that only clear something, which a new table has no need of.
+    pub fn for_new_table(&self) -> Self {
+        Self {
+            expiry: self.expiry.filter(|expiry| *expiry != Expiry::Never),
+            clustering: self.clustering.clone().filter(|columns| !columns.is_empty()),
+            friendly_name: self.friendly_name.clone().filter(|name| !name.is_empty()),
+            description: self.description.clone().filter(|description| !description.is_empty()),
+            ..self.clone()
+        }
+    }
+}

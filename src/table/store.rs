@@ -1,0 +1,63 @@
+//! Where tables live. There is no way to delete or replace one.
+
+use serde_json::Value;
+
+use super::TableId;
+use super::plan::Dataset;
+use crate::error::{Result, problem_kind};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error(
+        "dataset {0} does not exist\nhelp: check its name, or create it with `apply --create-dataset --location LOCATION`"
+    )]
+    NoDataset(String),
+    #[error("{table} is of type {kind}, and only a TABLE is changed\nhelp: name another table")]
+    NotATable { table: String, kind: String },
+    #[error("{subject}: access denied: {message}\nhelp: grant {permissions} to {identity}")]
+    Denied { subject: String, message: String, permissions: &'static str, identity: String },
+    #[error("{subject}: {message}\nhelp: {help}")]
+    Failed { subject: String, message: String, help: &'static str },
+    #[error(
+        "{subject}: the reply is not what BigQuery would send: {reason}\nhelp: check the endpoint, and any proxy on the way"
+    )]
+    BadReply { subject: String, reason: String },
+    #[error(
+        "{table}: the server accepted the write, but the table does not show it: {changes}\nhelp: run `plan` to see what is still to do; an emulator may not support this change"
+    )]
+    Ignored { table: String, changes: String },
+    #[error(
+        "{0} kept changing while we tried to write to it\nhelp: run again when the other writer has finished"
+    )]
+    Contended(String),
+    #[error(
+        "`{0}` is not an endpoint\nhelp: give the server's root, such as http://localhost:9050, with no user name or query"
+    )]
+    BadEndpoint(String),
+}
+problem_kind!(StoreError, Table);
+
+pub(crate) enum Written {
+    /// The table as it now is.
+    Done(Value),
+    /// The table is not as it was when we read it, and this request changed nothing.
+    Conflict,
+}
+
+pub(crate) trait Store {
+    /// Where the tables are, for a person who is about to agree to a plan.
+    fn describe(&self) -> String;
+
+    async fn table(&self, id: &TableId) -> Result<Option<Value>>;
+
+    /// The dataset that `id` is in.
+    async fn dataset(&self, id: &TableId) -> Result<Dataset>;
+
+    /// Succeeds if the dataset exists already.
+    async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()>;
+
+    async fn create(&self, id: &TableId, resource: &Value) -> Result<Written>;
+
+    /// Patches the table only if it is still `live`.
+    async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written>;
+}

@@ -1,0 +1,89 @@
+//! Small helpers for the wording of messages.
+
+use std::borrow::Cow;
+
+/// Escapes control characters, so that users' text cannot steer a terminal or start a new line.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return Cow::Borrowed(text);
+    }
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    Cow::Owned(text.chars().map(escape).collect())
+}
+
+/// The candidate that `wanted` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(
+    wanted: &str,
+    max_edits: usize,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(wanted.len()) <= max_edits)
+        .map(|candidate| (strsim::osa_distance(&wanted, &candidate.to_lowercase()), candidate))
+        .filter(|(edits, _)| *edits <= max_edits)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// A remedy for a name that is not among `known`: the nearest, or else the choices.
+pub(crate) fn suggest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 30;
+    let known: Vec<_> = known.into_iter().collect();
+    let max_edits = (wanted.len() / 3).clamp(2, 6);
+    let extends = |name: &&str| name.starts_with(wanted) || wanted.starts_with(name);
+    let near = nearest(wanted, max_edits, known.iter().copied());
+    match near.or_else(|| known.iter().copied().find(extends)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "remove it: there is nothing to choose from".to_owned(),
+        None if known.len() > MOST_LISTED => {
+            format!("use one of: {}, …", known[..MOST_LISTED].join(", "))
+        }
+        None => format!("use one of: {}", known.join(", ")),
+    }
+}
+
+/// "1 table", "2 tables".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A double-quoted literal that TOML, protobuf, GoogleSQL and HCL all read back as `text`.
+pub(crate) fn quoted(text: &str) -> String {
+    let mut literal = String::with_capacity(text.len() + 2);
+    literal.push('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => literal.extend(c.escape_default()),
+            c if c.is_control() => literal.push_str(&format!("\\u{:04x}", u32::from(c))),
+            c => literal.push(c),
+        }
+    }
+    literal.push('"');
+    literal
+}
+
+/// `name` under the dotted path `parent`.
+pub(crate) fn dotted(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.to_owned() } else { [parent, name].join(".") }
+}
+
+/// Whether `name` can name a field, a message or a Rust item.
+pub(crate) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// `name` as a TOML key.
+pub(crate) fn toml_key(name: &str) -> String {
+    let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    if is_bare && !name.is_empty() { name.to_owned() } else { quoted(name) }
+}
+
+/// An error and its causes on one line.
+#[cfg(feature = "bigquery")]
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
