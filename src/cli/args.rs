@@ -43,7 +43,13 @@ pub(super) enum Command {
     Diff(DiffArgs),
     /// Write the schema files, unless a change is unsafe
     #[command(after_help = "Example:\n  bqschemaupdater generate && git add schemas")]
-    Generate(ReviewArgs),
+    Generate {
+        #[command(flatten)]
+        review: ReviewArgs,
+        /// Exit with 1 if a file had to be written, so that a hook stops the commit
+        #[arg(long)]
+        fail_on_write: bool,
+    },
     /// Tell, offline, whether the change since the last commit is safe
     #[command(after_help = "Examples:
   bqschemaupdater check

@@ -40,7 +40,7 @@ pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Re
         if report.is_refused() {
             reports::print(&report, args.format)?;
             reports::remark(
-                "Compared with the schema files on disk. No table was read or written.",
+                "Compared with the schema files on disk; `generate` updates them for columns that were never committed. No table was read or written.",
                 args.format,
             )?;
             return Ok(Exit::Refused);

@@ -90,7 +90,9 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
     match command {
         Command::Schema(args) => plain(export::run(args)),
         Command::Diff(args) => (offline::diff(&args), args.format),
-        Command::Generate(args) => (offline::generate(&args), args.format),
+        Command::Generate { review, fail_on_write } => {
+            (offline::generate(&review, fail_on_write), review.format)
+        }
         Command::Check(args) => (offline::check(&args), args.format),
         Command::Plan { deploy, exit_code } => {
             (deploy::run(&deploy, Action::Plan { exit_code }), deploy.format)

@@ -44,7 +44,7 @@ pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {
     Ok(Exit::of_report(&report))
 }
 
-pub(super) fn generate(args: &ReviewArgs) -> Result<Exit> {
+pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
     let project = compile(args)?;
     project.config.schema_dir.as_ref().ok_or(ConfigError::NoSchemaDir)?;
@@ -62,7 +62,7 @@ pub(super) fn generate(args: &ReviewArgs) -> Result<Exit> {
         count => format!("Wrote {}.", counted(count, "schema file")),
     };
     reports::remark(&remark, args.format)?;
-    Ok(Exit::of_report(&report))
+    Ok(if fail_on_write && !written.is_empty() { Exit::Refused } else { Exit::of_report(&report) })
 }
 
 /// One rule or all, as Markdown, which is how `docs/rules.md` is made.

@@ -81,7 +81,7 @@ impl ProjectArgs {
         })?;
 
         // A misspelt pattern would skip a table that was meant, or touch one that was not.
-        let all = || project.tables.iter().map(|table| &table.entry).chain(&project.unselected);
+        let all = || project.entries();
         if let Some(pattern) =
             only.iter().chain(&exclude).find(|pattern| !all().any(|entry| matches(pattern, entry)))
         {

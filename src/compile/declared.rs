@@ -45,6 +45,13 @@ impl<'a> Declared<'a> {
         self.config?.position.as_ref()
     }
 
+    /// The config's line, if it gives something that is checked once the column is made.
+    pub fn override_line(&self) -> Option<Box<Position>> {
+        let config = self.config?;
+        config.name.as_ref().or(config.default.as_ref()).or(config.policy_tag.as_ref())?;
+        config.position.clone().map(Box::new)
+    }
+
     pub fn column_type(&self) -> Result<Option<Type>, SchemaError> {
         match self.config.and_then(|config| config.ty) {
             Some(ty) => Ok(Some(ty)),

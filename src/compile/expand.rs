@@ -186,6 +186,7 @@ impl<'a> Expansion<'a> {
             default: declared.default(),
             policy_tags: declared.policy_tags(),
             position: field.position.clone(),
+            override_line: declared.override_line(),
             field: Some(origin.clone()),
             ..Column::new(
                 declared.name.as_str(),

@@ -100,6 +100,7 @@ pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Error> {
         schema.select(|column| column.is_record()).into_iter().map(|(_, column)| &column.fields);
     let messages =
         std::iter::once(schema).chain(records).filter_map(|record| record.origin.as_ref());
+    let messages = messages.filter(|message| !message.name.starts_with("google.protobuf."));
     let warnings = messages.flat_map(|message| {
         let empty = message.left_out.iter().filter(|field| field.empty_message.is_some());
         empty.map(|field| {

@@ -48,6 +48,7 @@ impl Change {
     pub fn message(&self) -> String {
         match &self.consequence {
             Some(consequence) => format!("{}: {consequence}", self.headline()),
+            None if self.rule == Rule::ColumnAdded => format!("{} added", self.headline()),
             None => self.headline(),
         }
     }

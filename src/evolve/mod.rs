@@ -109,10 +109,7 @@ impl<'a> Judge<'a> {
     ) -> Schema {
         let (old_columns, new_columns) = (ByName::new(old), ByName::new(new));
         let former_columns = former.map(ByName::new);
-        let ledger = std::cell::LazyCell::new(|| Ledger::new(old, new.origin.as_deref(), former));
-        let by_number = std::cell::LazyCell::new(|| -> HashMap<_, _> {
-            new.columns.iter().filter_map(|c| Some((c.field.as_ref()?.number, c))).collect()
-        });
+        let ledger = std::cell::LazyCell::new(|| Ledger::of(old, new, former));
         let mut unexplained_tags: HashMap<Kind, &Column> = HashMap::default();
         let mut merged = Vec::with_capacity(new.columns.len());
 
@@ -126,13 +123,12 @@ impl<'a> Judge<'a> {
             if !is_accounted && column.holds_tag() {
                 unexplained_tags.insert(column.ty.kind, column);
             }
-            let field = ledger.former(column).and_then(|former| former.field.as_ref());
             let change = if is_accounted || self.target == Target::Table {
                 self.keeping(path, column, is_accounted).at(new.position())
-            } else if let Some(successor) = field.and_then(|field| by_number.get(&field.number)) {
+            } else if let Some(successor) = ledger.successor(column) {
                 self.rename(path, column, successor)
             } else {
-                self.removal(path, column, field.map(|field| &*field.name), new)
+                self.removal(path, column, &ledger, new)
             };
             self.changes.push(change);
             merged.push(kept(column));
@@ -243,21 +239,24 @@ impl<'a> Judge<'a> {
         )
     }
 
-    fn removal(
-        &self,
-        parent: &Path,
-        column: &Column,
-        field_name: Option<&str>,
-        new: &Schema,
-    ) -> Change {
-        let mut names = Vec::from_iter(field_name.into_iter().chain([column.name()]));
+    fn removal(&self, parent: &Path, column: &Column, ledger: &Ledger, new: &Schema) -> Change {
+        let (unretired, message) = ledger.unretired(column, new.origin.as_deref());
+        let former_field = ledger.former(column).and_then(|former| former.field.as_ref());
+        let former_name = former_field
+            .map(|field| &*field.name)
+            .filter(|_| unretired.iter().any(|unretired| std::ptr::eq(*unretired, column)));
+        let mut names = Vec::from_iter(
+            former_name.into_iter().chain(unretired.iter().map(|column| column.name())),
+        );
         names.dedup();
         let path = dotted(&parent.columns, &column.name);
         let change = self.change(Rule::ColumnRemoved, &path, format!("{} removed", column.ty));
-        change.at(new.position().or(column.position.as_ref())).because(
-            "the table keeps the column, and queries would silently read NULL from new rows",
-            self.remedy.for_removal(&path, &names, new.origin.as_deref()),
-        )
+        change
+            .at(message.and_then(|message| message.position.as_ref()).or(column.position.as_ref()))
+            .because(
+                "the table keeps the column, and queries would silently read NULL from new rows",
+                self.remedy.for_removal(&path, &names, message),
+            )
     }
 }
 

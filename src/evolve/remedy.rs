@@ -70,7 +70,7 @@ impl Remedy<'_> {
         format!("to keep the column, {}", entry.unwrap_or_else(|| "restore its name".to_owned()))
     }
 
-    /// `names` are the column's and, if that was another, its field's.
+    /// `names` are those that `message` would have to reserve.
     pub(super) fn for_removal(
         self,
         path: &str,

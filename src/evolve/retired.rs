@@ -26,20 +26,31 @@ pub(super) struct Ledger<'a> {
     former: Option<ByName<'a>>,
     /// Some reserved name is no column's name, so it may be that of a field whose column had another.
     has_spare_name: bool,
+    by_number: HashMap<i32, &'a Column>,
+    by_field_name: HashMap<String, &'a Column>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(
-        old: &Schema,
-        message: Option<&'a MessageOrigin>,
-        former: Option<&'a Schema>,
-    ) -> Self {
+    pub fn of(old: &Schema, new: &'a Schema, former: Option<&'a Schema>) -> Self {
+        let mut ledger = Self::new(old, new.origin.as_deref(), former);
+        for (column, field) in
+            new.columns.iter().filter_map(|column| Some((column, column.field.as_ref()?)))
+        {
+            ledger.by_number.insert(field.number, column);
+            ledger.by_field_name.insert(ledger.key(&field.name), column);
+        }
+        ledger
+    }
+
+    fn new(old: &Schema, message: Option<&'a MessageOrigin>, former: Option<&'a Schema>) -> Self {
         let mut ledger = Self {
             uses_json_names: message.is_some_and(|message| message.uses_json_names),
             reserved: HashSet::default(),
             left_out: HashMap::default(),
             former: former.map(ByName::new),
             has_spare_name: false,
+            by_number: HashMap::default(),
+            by_field_name: HashMap::default(),
         };
         if let Some(message) = message {
             ledger.reserved = message.reserved_names.iter().map(|name| ledger.key(name)).collect();
@@ -64,6 +75,40 @@ impl<'a> Ledger<'a> {
     /// The column as the baseline's protos had it.
     pub fn former(&self, column: &Column) -> Option<&'a Column> {
         self.former.as_ref()?.get(&column.name)
+    }
+
+    /// The column that the same field makes now: known by its number, or else by its name.
+    pub fn successor(&self, column: &Column) -> Option<&'a Column> {
+        let number = self.former(column).and_then(|former| Some(former.field.as_ref()?.number));
+        let by_number = number.and_then(|number| self.by_number.get(&number));
+        by_number.or_else(|| self.by_field_name.get(&self.key(&column.name))).copied()
+    }
+
+    /// Where a column's retirement has to be written. For a RECORD whose field is still there, but
+    /// has been emptied, that is inside it.
+    pub fn unretired<'c>(
+        &self,
+        column: &'c Column,
+        message: Option<&'a MessageOrigin>,
+    ) -> (Vec<&'c Column>, Option<&'a MessageOrigin>) {
+        let emptied = self
+            .left_out
+            .get(&self.key(&column.name))
+            .and_then(|field| field.empty_message.as_deref());
+        let Some(emptied) = emptied.filter(|_| column.is_record()) else {
+            return (vec![column], message);
+        };
+        let inner = Ledger::new(
+            &column.fields,
+            Some(emptied),
+            self.former(column).map(|former| &former.fields),
+        );
+        let missing: Vec<_> =
+            column.fields().iter().filter(|column| !inner.accounts_for(column)).collect();
+        match missing.iter().find(|column| inner.left_out.contains_key(&inner.key(&column.name))) {
+            Some(also_emptied) => inner.unretired(also_emptied, Some(emptied)),
+            None => (missing, Some(emptied)),
+        }
     }
 
     pub fn accounts_for(&self, column: &Column) -> bool {
@@ -104,9 +149,8 @@ fn adopt(merged: &mut Schema, donor: &Schema, declared: Option<&Schema>) {
         .map(|(i, c)| (fold_case(&c.name).into_owned(), i))
         .collect();
     let declared_columns = declared.map(ByName::new);
-    let ledger = std::cell::LazyCell::new(|| {
-        declared.map(|declared| Ledger::new(donor, declared.origin.as_deref(), None))
-    });
+    let ledger =
+        std::cell::LazyCell::new(|| declared.map(|declared| Ledger::of(donor, declared, None)));
     for column in &donor.columns {
         match places.get(&*fold_case(&column.name)).map(|&place| &mut merged.columns[place]) {
             Some(own) if own.is_record() && column.is_record() => {

@@ -1,15 +1,14 @@
 //! What each table was at a git revision: its schema file there, or else its protos compiled.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 
 use super::config::{Config, Entry, Sources};
 use super::git::Revision;
-use super::review::{Past, read_schema, try_map};
+use super::review::{Past, read_schema};
 use super::{Project, ProjectTable, compile_entries, entries, open_workspace};
-use crate::error::{Error, Problem, Result, problem_kind};
-use crate::evolve::{Rule, evolve};
+use crate::error::{Error, ErrorKind, Problem, Result, problem_kind};
 use crate::files::{Files, MAX_SOURCE_MIB};
 use crate::proto::Workspace;
 use crate::schema::Schema;
@@ -23,95 +22,134 @@ struct Unreadable {
 }
 problem_kind!(Unreadable, Baseline);
 
-pub(super) struct Baseline {
-    /// For each of the project's tables.
-    pub pasts: Vec<Option<Past>>,
-    /// The entries that the config had then and has no more.
-    pub removed: Vec<Entry>,
+pub(super) struct Baseline<'a> {
+    revision: &'a Revision,
+    project: &'a Project,
+    /// The config at the revision.
+    config: Config,
+    workspace: OnceLock<Result<Workspace<'a>>>,
+    /// For the key of each table that the project had then too, its entry then.
+    earlier: HashMap<&'a str, Entry>,
+    /// The keys that the config had then, for tables that it has no more.
+    pub removed: Vec<String>,
+    /// What the revision's protos compile to, for the tables that have needed it.
+    compiled: HashMap<&'a str, Schema>,
 }
 
-impl Baseline {
+impl<'a> Baseline<'a> {
     /// `overrides` are the command line's, which hold for every revision.
-    pub fn at(revision: &Revision, project: &Project, overrides: &Sources) -> Result<Self> {
-        Self::read(revision, project, overrides).map_err(|error| unreadable(revision, &error))
+    pub fn at(revision: &'a Revision, project: &'a Project, overrides: &Sources) -> Result<Self> {
+        let open = || {
+            let mut baseline = Self {
+                revision,
+                project,
+                config: config_at(revision, &project.config, overrides)?,
+                workspace: OnceLock::new(),
+                earlier: HashMap::default(),
+                removed: Vec::new(),
+                compiled: HashMap::default(),
+            };
+            baseline.pair(&baseline.entries()?)?;
+            Ok(baseline)
+        };
+        open().map_err(|error| unreadable(revision, &error))
     }
 
-    fn read(revision: &Revision, project: &Project, overrides: &Sources) -> Result<Self> {
-        let config = config_at(revision, &project.config, overrides)?;
-        let workspace = std::cell::LazyCell::new(|| {
-            open_workspace(&config, revision, Some(&project.cache)).map(|(workspace, _)| workspace)
-        });
-        let workspace = || workspace.as_ref().map_err(Clone::clone);
-        let mut entries = if config.discover {
-            entries::of(&config, workspace()?)?.0
-        } else {
-            config.entries.clone()
-        };
-        if config.path.is_none() {
-            let workspace = workspace()?;
+    fn workspace(&self) -> Result<&Workspace<'a>> {
+        let open = || Ok(open_workspace(&self.config, self.revision, Some(&self.project.cache))?.0);
+        self.workspace.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        if self.config.discover {
+            return Ok(entries::of(&self.config, self.workspace()?)?.0);
+        }
+        let mut entries = self.config.entries.clone();
+        // With no config to say so, a table existed if its message did.
+        if self.config.path.is_none() {
+            let workspace = self.workspace()?;
             entries.retain(|entry| {
                 entry.message.as_ref().is_some_and(|name| workspace.declares(name))
             });
         }
-        let pairing = Pairing::new(&config, &entries);
-        let counterpart = |entry: &Entry| pairing.counterpart(&project.config, entry);
+        Ok(entries)
+    }
 
-        let mut pasts = try_map(&project.tables, |table| {
-            let entry = counterpart(&table.entry);
-            let path = entry
-                .and_then(|entry| config.schema_file(&entry.key))
-                .or(project.schema_file(table));
-            let settings = entry.map(|entry| entry.settings.clone());
-            Ok(read_schema(revision, path.as_deref())?.map(|schema| Past {
-                schema,
-                former: None,
-                settings,
-            }))
-        })?;
-        let where_past =
-            |pasts: &[Option<Past>], holds: fn(&Option<Past>, &ProjectTable) -> bool| -> Vec<_> {
-                let tables = project
-                    .tables
-                    .iter()
-                    .zip(pasts)
-                    .enumerate()
-                    .filter(|(_, (table, past))| holds(past, table));
-                tables
-                    .filter_map(|(index, (table, _))| Some((index, counterpart(&table.entry)?)))
-                    .collect()
-            };
-
-        // Field numbers tell a rename from a removal. Without them it is refused all the same.
-        let lacking = where_past(&pasts, |past, table| {
-            past.as_ref().is_some_and(|past| loses_columns(&past.schema, &table.schema))
-        });
-        for ((index, _), former) in
-            lacking.iter().zip(compile(workspace, &lacking).unwrap_or_default())
-        {
-            pasts[*index].iter_mut().for_each(|past| past.former = Some(former.clone()));
+    /// Finds each table's earlier entry: by where the table is, or else by its key.
+    fn pair(&mut self, entries: &[Entry]) -> Result<()> {
+        let place =
+            |config: &Config, entry| config.place_of(entry, None).map(|place| place.to_string());
+        let by_place = entries.iter().map(|entry| Ok((place(&self.config, entry)?, entry)));
+        let by_place: HashMap<_, _> = by_place.collect::<Result<_>>()?;
+        let by_key: HashMap<_, _> = entries.iter().map(|entry| (&entry.key, entry)).collect();
+        for entry in self.project.entries() {
+            let earlier =
+                by_place.get(&place(&self.project.config, entry)?).or(by_key.get(&entry.key));
+            self.earlier.extend(earlier.map(|&earlier| (entry.key.as_str(), earlier.clone())));
         }
-        let unfiled = where_past(&pasts, |past, _| past.is_none());
-        for ((index, entry), schema) in unfiled.iter().zip(compile(workspace, &unfiled)?) {
-            pasts[*index] =
-                Some(Past { schema, former: None, settings: Some(entry.settings.clone()) });
-        }
-
-        let current = project.tables.iter().map(|table| &table.entry).chain(&project.unselected);
-        let continued: HashSet<_> =
-            current.filter_map(counterpart).map(|entry| entry.key.as_str()).collect();
-        let removed = entries
+        let continued: HashSet<_> = self.earlier.values().map(|entry| &entry.key).collect();
+        self.removed = entries
             .iter()
-            .filter(|entry| !continued.contains(entry.key.as_str()))
+            .map(|entry| &entry.key)
+            .filter(|key| !continued.contains(key))
             .cloned()
             .collect();
-        Ok(Self { pasts, removed })
+        Ok(())
+    }
+
+    pub fn had(&self, table: &ProjectTable) -> bool {
+        self.earlier.contains_key(table.entry.key.as_str())
+    }
+
+    /// `None` for a table that is new, or that has no schema file and is not compiled yet.
+    pub fn past(&self, table: &ProjectTable) -> Result<Option<Past>> {
+        let key = table.entry.key.as_str();
+        let filed = read_schema(self.revision, self.schema_file(table).as_deref());
+        let filed = filed.map_err(|error| unreadable(self.revision, &error))?;
+        let former = self.compiled.get(key).cloned();
+        let settings = self.earlier.get(key).map(|entry| entry.settings.clone());
+        Ok(filed.or_else(|| former.clone()).map(|schema| Past { schema, former, settings }))
+    }
+
+    fn schema_file(&self, table: &ProjectTable) -> Option<std::path::PathBuf> {
+        let earlier = self.earlier.get(table.entry.key.as_str());
+        earlier
+            .and_then(|entry| self.config.schema_file(&entry.key))
+            .or(self.project.schema_file(table))
+    }
+
+    /// Compiles the revision's protos for these tables.
+    pub fn compile(&mut self, tables: &[&'a ProjectTable]) -> Result<()> {
+        let is_filed = |table: &&ProjectTable| {
+            self.schema_file(table).is_some_and(|path| self.revision.real_path(&path).is_some())
+        };
+        let (filed, unfiled): (Vec<_>, Vec<_>) =
+            tables.iter().copied().filter(|table| self.had(table)).partition(is_filed);
+        let needed =
+            self.compile_now(&unfiled).map_err(|error| unreadable(self.revision, &error))?;
+        // Beside a file, the protos only tell a rename from a removal, and either is refused.
+        let helpful = self.compile_now(&filed).unwrap_or_default();
+        self.compiled.extend(needed.into_iter().chain(helpful));
+        Ok(())
+    }
+
+    fn compile_now(&self, tables: &[&'a ProjectTable]) -> Result<Vec<(&'a str, Schema)>> {
+        if tables.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys = tables.iter().map(|table| table.entry.key.as_str());
+        let compiled = compile_entries(
+            self.workspace()?,
+            keys.clone().map(|key| self.earlier[key].clone()).collect(),
+        )?;
+        Ok(keys.zip(compiled.tables.into_iter().map(|table| table.schema)).collect())
     }
 }
 
 fn unreadable(revision: &Revision, error: &Error) -> Error {
     let (cause, help) = error.cause_and_help();
     let help = match help {
-        Some(help) if error.kind() == crate::ErrorKind::Baseline => help,
+        Some(help) if error.kind() == ErrorKind::Baseline => help,
         _ => "check against an earlier revision with --against REV, then commit the repair with this hook skipped. \
             If the protos are not in git, commit schema files to compare with: `bqschemaupdater schema TABLE` prints one"
             .to_owned(),
@@ -121,14 +159,11 @@ fn unreadable(revision: &Revision, error: &Error) -> Error {
 
 fn config_at(revision: &Revision, current: &Config, overrides: &Sources) -> Result<Config> {
     let Some(path) = &current.path else { return Ok(current.clone()) };
-    let read = |path| revision.read_text(path, MAX_SOURCE_MIB);
-    let former_path;
-    let source: Option<Arc<_>> = match read(path)? {
+    let source: Option<Arc<_>> = match revision.read_text(path, MAX_SOURCE_MIB)? {
         Some(source) => Some(source),
-        None => {
-            former_path = revision.former_path(path)?;
-            former_path.as_deref().map(read).transpose()?.flatten()
-        }
+        None => revision
+            .former_path(path)?
+            .map_or(Ok(None), |path| revision.read_text(&path, MAX_SOURCE_MIB))?,
     };
     let mut config = match source {
         Some(source) => Config::parse(&source)?,
@@ -136,44 +171,4 @@ fn config_at(revision: &Revision, current: &Config, overrides: &Sources) -> Resu
     };
     config.sources = overrides.clone().or(config.sources);
     Ok(config)
-}
-
-fn loses_columns(old: &Schema, new: &Schema) -> bool {
-    !new.covers(old)
-        && evolve(old, new).changes.iter().any(|change| change.rule == Rule::ColumnRemoved)
-}
-
-fn compile<'a>(
-    workspace: impl Fn() -> Result<&'a Workspace<'a>>,
-    entries: &[(usize, &Entry)],
-) -> Result<Vec<Schema>> {
-    if entries.is_empty() {
-        return Ok(Vec::new());
-    }
-    let compiled =
-        compile_entries(workspace()?, entries.iter().map(|(_, entry)| (*entry).clone()).collect())?;
-    Ok(compiled.tables.into_iter().map(|table| table.schema).collect())
-}
-
-/// Finds a table's earlier entry: by where the table is, or else by its key.
-struct Pairing<'a> {
-    by_place: HashMap<String, &'a Entry>,
-    by_key: HashMap<&'a str, &'a Entry>,
-}
-
-impl<'a> Pairing<'a> {
-    fn new(config: &Config, entries: &'a [Entry]) -> Self {
-        Self {
-            by_place: entries
-                .iter()
-                .filter_map(|entry| Some((config.place_of(entry, None).ok()?.to_string(), entry)))
-                .collect(),
-            by_key: entries.iter().map(|entry| (entry.key.as_str(), entry)).collect(),
-        }
-    }
-
-    fn counterpart(&self, config: &Config, entry: &Entry) -> Option<&'a Entry> {
-        let place = config.place_of(entry, None).ok()?.to_string();
-        self.by_place.get(&place).or(self.by_key.get(entry.key.as_str())).copied()
-    }
 }

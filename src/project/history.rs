@@ -7,14 +7,13 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::baseline::Baseline;
-use super::config::{ConfigError, Sources};
-use super::git::{Repository, Revision};
+use super::config::Sources;
+use super::git::{GitError, Repository, Revision};
 use super::review::{Past, Verdict, read_schema, try_map};
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{Change, Report, Rule, TableReport, Target, adopt_retired, evolve};
 use crate::files::{Disk, Files, write_if_changed};
-use crate::schema::Schema;
 use crate::source::{Source, shown};
 
 /// What the project was compared with.
@@ -45,45 +44,48 @@ impl fmt::Display for Compared {
     }
 }
 
-pub(crate) struct Review<'a> {
-    project: &'a Project,
-    verdicts: Vec<Verdict>,
-    /// For each table, whether its schema file fails to say what it should.
-    is_stale: Vec<bool>,
-    removed: Vec<TableReport>,
-    /// The first is the baseline.
+pub(crate) struct Review {
+    tables: Vec<Reviewed>,
+    /// What was judged against, unless that was the disk.
     revisions: Vec<Revision>,
+    has_schema_files: bool,
+}
+
+/// What is left of a table once it is judged. Its schemas are let go, as there may be thousands.
+struct Reviewed {
+    report: TableReport,
+    draft: Option<Draft>,
+}
+
+/// The text for a schema file that holds another.
+struct Draft {
+    path: PathBuf,
+    text: String,
+    /// The file differs in more than order, spelling or layout.
+    is_stale: bool,
 }
 
 impl Project {
-    pub fn review(&self, against: Option<&str>, overrides: &Sources) -> Result<Review<'_>> {
+    pub fn review(&self, against: Option<&str>, overrides: &Sources) -> Result<Review> {
         let (revisions, parents) = self.revisions(against)?;
-        let baselines = revisions.iter().map(|revision| Baseline::at(revision, self, overrides));
-        let mut pasts: Vec<Vec<Past>> = self.tables.iter().map(|_| Vec::new()).collect();
-        let mut removed = Vec::new();
-        for (index, baseline) in baselines.enumerate() {
-            let baseline = baseline?;
-            pasts.iter_mut().zip(baseline.pasts).for_each(|(pasts, past)| pasts.extend(past));
-            let entries = baseline.removed.into_iter().filter(|_| index == 0);
-            removed.extend(entries.map(|entry| self.removal(entry.key)));
-        }
-        if revisions.is_empty() {
-            let files = try_map(&self.tables, |table| {
-                read_schema(&Disk, self.schema_file(table).as_deref())
-            })?;
-            let past = |schema| Past { schema, former: None, settings: None };
-            pasts = files.into_iter().map(|file| file.into_iter().map(past).collect()).collect();
-            removed =
-                self.unclaimed_schema_files()?.into_iter().map(|key| self.removal(key)).collect();
-        }
-
-        let judged = self.tables.par_iter().zip(pasts).map(|(table, pasts)| {
-            let mut verdict = self.judge(table, &pasts);
-            let is_stale = self.reconcile(table, &mut verdict.merged, &parents);
-            (verdict, is_stale)
-        });
-        let (verdicts, is_stale) = judged.unzip();
-        Ok(Review { project: self, verdicts, is_stale, removed, revisions })
+        let (mut tables, removed) = if revisions.is_empty() {
+            let review = |table: &ProjectTable| {
+                Ok(self.conclude(table, self.judge_on_disk(table, false)?, &[]))
+            };
+            (try_map(&self.tables, review)?, self.unclaimed_schema_files()?)
+        } else {
+            let baselines =
+                revisions.iter().map(|revision| Baseline::at(revision, self, overrides));
+            let mut baselines = baselines.collect::<Result<Vec<_>>>()?;
+            (
+                self.review_against(&mut baselines, &parents)?,
+                std::mem::take(&mut baselines[0].removed),
+            )
+        };
+        tables.extend(
+            removed.into_iter().map(|key| Reviewed { report: self.removal(key), draft: None }),
+        );
+        Ok(Review { tables, revisions, has_schema_files: self.config.schema_dir.is_some() })
     }
 
     /// The revisions to judge against and, where those are older, the commits that the work is on.
@@ -94,25 +96,97 @@ impl Project {
             (Some(repository), Some(branch)) if !parents.is_empty() => {
                 Ok((vec![repository.merge_base(branch, &parents)?], parents))
             }
-            _ if against.is_some() => Err(super::git::GitError::NoCommit.into()),
+            _ if against.is_some() => Err(GitError::NoCommit.into()),
             _ => Ok((parents, Vec::new())),
         }
     }
 
-    /// Takes over the retired columns that only later schema files hold, and tells whether the one
-    /// on disk is stale. One that cannot be read, as with conflict markers, is only that.
-    fn reconcile(&self, table: &ProjectTable, merged: &mut Schema, parents: &[Revision]) -> bool {
-        let Some(path) = self.schema_file(table) else { return false };
+    /// Schema files settle most tables. The baselines' protos are compiled only for the rest.
+    fn review_against<'a>(
+        &'a self,
+        baselines: &mut [Baseline<'a>],
+        parents: &[Revision],
+    ) -> Result<Vec<Reviewed>> {
+        let pasts = |baselines: &[Baseline], table: &ProjectTable| -> Result<Vec<Option<Past>>> {
+            baselines.iter().map(|baseline| baseline.past(table)).collect()
+        };
+        let judge = |table: &ProjectTable, pasts: Vec<Option<Past>>| {
+            self.judge(table, &Vec::from_iter(pasts.into_iter().flatten()))
+        };
+        let settled = try_map(&self.tables, |table| {
+            let pasts = pasts(baselines, table)?;
+            if baselines
+                .iter()
+                .zip(&pasts)
+                .any(|(baseline, past)| past.is_none() && baseline.had(table))
+            {
+                return Ok(None);
+            }
+            let verdict = judge(table, pasts);
+            let loses_column =
+                verdict.changes.iter().any(|change| change.rule == Rule::ColumnRemoved);
+            Ok((!loses_column).then(|| self.conclude(table, verdict, parents)))
+        })?;
+
+        let rest: Vec<_> = self
+            .tables
+            .iter()
+            .zip(&settled)
+            .filter(|(_, done)| done.is_none())
+            .map(|(table, _)| table)
+            .collect();
+        baselines.iter_mut().try_for_each(|baseline| baseline.compile(&rest))?;
+        let mut rest = try_map(&rest, |table| {
+            Ok(self.conclude(table, judge(table, pasts(baselines, table)?), parents))
+        })?
+        .into_iter();
+        Ok(settled.into_iter().filter_map(|done| done.or_else(|| rest.next())).collect())
+    }
+
+    fn conclude(
+        &self,
+        table: &ProjectTable,
+        mut verdict: Verdict,
+        parents: &[Revision],
+    ) -> Reviewed {
+        let draft =
+            if verdict.is_refused() { None } else { self.draft(table, &mut verdict, parents) };
+        verdict.changes.extend(verdict.unused_allows.iter().map(|allow| {
+            let detail = format!("has an `allow` for {} that waives nothing", allow.rule);
+            Change::new(Rule::UnusedAllow, Target::File, &allow.column, detail)
+                .at(&allow.line)
+                .because("it would hide a later mistake", "remove the entry")
+        }));
+        Reviewed {
+            report: TableReport { table: table.entry.key.clone(), changes: verdict.changes },
+            draft,
+        }
+    }
+
+    /// Takes over the retired columns that only later schema files hold. A file that cannot be
+    /// read, as with conflict markers, is merely stale.
+    fn draft(
+        &self,
+        table: &ProjectTable,
+        verdict: &mut Verdict,
+        parents: &[Revision],
+    ) -> Option<Draft> {
+        let (path, merged) = (self.schema_file(table)?, &mut verdict.merged);
         let read = |files: &dyn Files| read_schema(files, Some(&path)).ok().flatten();
         for committed in parents.iter().filter_map(|parent| read(parent)) {
             adopt_retired(merged, &committed, &table.schema);
         }
-        if std::fs::read(&path).is_ok_and(|bytes| bytes == merged.to_json().as_bytes()) {
-            return false;
+        let text = merged.to_json();
+        if path.is_file() && std::fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+            return None;
         }
-        let Some(on_disk) = read(&Disk) else { return true };
+        let Some(on_disk) = read(&Disk) else { return Some(Draft { path, text, is_stale: true }) };
         adopt_retired(merged, &on_disk, &table.schema);
-        !evolve(&on_disk, merged).changes.is_empty()
+        Some(Draft {
+            path,
+            text: merged.to_json(),
+            is_stale: !evolve(&on_disk, merged).changes.is_empty(),
+        })
     }
 
     fn unclaimed_schema_files(&self) -> Result<Vec<String>> {
@@ -121,8 +195,7 @@ impl Project {
         else {
             return Ok(Vec::new());
         };
-        let entries = self.tables.iter().map(|table| &table.entry).chain(&self.unselected);
-        let keys: HashSet<_> = entries.map(|entry| entry.key.as_str()).collect();
+        let keys: HashSet<_> = self.entries().map(|entry| entry.key.as_str()).collect();
         let files = Disk.list(folder)?;
         let stems = files.iter().filter_map(|file| file.name.strip_suffix(".json"));
         Ok(stems.filter(|stem| !keys.contains(stem)).map(str::to_owned).collect())
@@ -138,49 +211,50 @@ impl Project {
     }
 }
 
-impl Review<'_> {
+impl Draft {
+    fn staleness(&self) -> Change {
+        let state = if self.path.exists() { "out of date" } else { "missing" };
+        let change = Change::new(
+            Rule::SchemaFileStale,
+            Target::File,
+            "",
+            format!("{} is {state}", shown(&self.path)),
+        );
+        change.at(&Source::new(&self.path, "").at_line(1)).because(
+            "it is the baseline for the next change",
+            "run `bqschemaupdater generate`, and commit the file",
+        )
+    }
+}
+
+impl Review {
+    fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.tables.iter().flat_map(|table| &table.report.changes)
+    }
+
     /// The report of `generate`, or with `with_stale_files`, of `check`.
     pub fn report(&self, with_stale_files: bool) -> Report {
-        let mut report = self.project.report(&self.verdicts);
-        for (index, (table, verdict)) in self.project.tables.iter().zip(&self.verdicts).enumerate()
-        {
-            let changes = &mut report.tables[index].changes;
-            changes.extend(verdict.unused_allows.iter().map(|allow| {
-                let detail = format!("has an `allow` for {} that waives nothing", allow.rule);
-                Change::new(Rule::UnusedAllow, Target::File, &allow.column, detail)
-                    .at(&allow.line)
-                    .because("it would hide a later mistake", "remove the entry")
-            }));
-            let is_stale = with_stale_files && self.is_stale[index] && !verdict.is_refused();
-            if let Some(path) = self.project.schema_file(table).filter(|_| is_stale) {
-                let state = if path.exists() { "out of date" } else { "missing" };
-                let change = Change::new(
-                    Rule::SchemaFileStale,
-                    Target::File,
-                    "",
-                    format!("{} is {state}", shown(&path)),
-                );
-                let change = change.at(&Source::new(path, "").at_line(1));
-                changes.push(change.because(
-                    "it is the baseline for the next change",
-                    "run `bqschemaupdater generate`, and commit the file",
-                ));
-            }
-        }
-        report.tables.extend(self.removed.iter().cloned());
-        report
+        let report = |table: &Reviewed| {
+            let mut report = table.report.clone();
+            report.changes.extend(
+                table
+                    .draft
+                    .iter()
+                    .filter(|draft| with_stale_files && draft.is_stale)
+                    .map(Draft::staleness),
+            );
+            report
+        };
+        Report { tables: self.tables.iter().map(report).collect() }
     }
 
     pub fn compared(&self) -> Compared {
-        let has_changes = || {
-            self.verdicts.iter().any(|verdict| {
-                verdict.changes.iter().any(|change| change.write.is_some() || change.is_refused())
-            })
-        };
+        let has_changes =
+            self.changes().any(|change| change.write.is_some() || change.is_refused());
         match &self.revisions[..] {
-            [] if self.project.config.schema_dir.is_some() => Compared::Disk,
+            [] if self.has_schema_files => Compared::Disk,
             [] => Compared::Nothing,
-            [only] if !has_changes() && only.matches_working_tree() => {
+            [only] if !has_changes && only.matches_working_tree() => {
                 Compared::Itself(only.name.clone())
             }
             all => Compared::Revision(
@@ -191,14 +265,13 @@ impl Review<'_> {
 
     /// Writes the schema files that differ, unless a change is refused, and returns their paths.
     pub fn write_schema_files(&self) -> Result<Vec<PathBuf>> {
-        if self.verdicts.iter().any(Verdict::is_refused) {
+        if self.changes().any(Change::is_refused) {
             return Ok(Vec::new());
         }
-        let tables: Vec<_> = self.project.tables.iter().zip(&self.verdicts).collect();
-        let written = try_map(&tables, |(table, verdict)| {
-            let path = self.project.schema_file(table).ok_or(ConfigError::NoSchemaDir)?;
-            Ok(write_if_changed(&path, &verdict.merged.to_json())?.then_some(path))
-        })?;
-        Ok(written.into_iter().flatten().collect())
+        let drafts = self.tables.par_iter().filter_map(|table| table.draft.as_ref());
+        let written = drafts.map(|draft| {
+            Ok(write_if_changed(&draft.path, &draft.text)?.then(|| draft.path.clone()))
+        });
+        written.filter_map(Result::transpose).collect()
     }
 }

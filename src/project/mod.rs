@@ -36,7 +36,7 @@ pub(crate) struct Project {
     pub config: Config,
     /// The tables that were selected.
     pub tables: Vec<ProjectTable>,
-    pub unselected: Vec<Entry>,
+    unselected: Vec<Entry>,
     pub warnings: Vec<Error>,
     /// Every file that the tables depend on.
     pub inputs: Vec<PathBuf>,
@@ -61,6 +61,11 @@ impl Project {
     /// Refuses settings, defaults and policy tags that BigQuery would refuse.
     pub fn validate(&self) -> Result<()> {
         self.tables.iter().try_for_each(|table| validate(&table.schema, &table.settings))
+    }
+
+    /// Every entry, selected or not.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.tables.iter().map(|table| &table.entry).chain(&self.unselected)
     }
 
     pub fn schema_file(&self, table: &ProjectTable) -> Option<PathBuf> {

@@ -16,7 +16,7 @@ use crate::table::{Settings, compare_settings};
 /// What a table was in one baseline.
 pub(crate) struct Past {
     pub schema: Schema,
-    /// What the baseline's protos compile to, where `schema` came from a file and this was needed.
+    /// What the baseline's protos compile to, where that was needed.
     pub former: Option<Schema>,
     pub settings: Option<Settings>,
 }
@@ -53,15 +53,21 @@ impl Project {
     /// With `trusts_retirements`, a column that only an earlier revision's protos could tie to a
     /// reserved name is taken as retired, as `generate` found when it kept it.
     pub fn review_on_disk(&self, trusts_retirements: bool) -> Result<Vec<Verdict>> {
-        try_map(&self.tables, |table| {
-            let schema = read_schema(&Disk, self.schema_file(table).as_deref())?;
-            let past = schema.map(|schema| Past {
-                schema,
-                former: trusts_retirements.then(|| table.schema.clone()),
-                settings: None,
-            });
-            Ok(self.judge(table, past.as_slice()))
-        })
+        try_map(&self.tables, |table| self.judge_on_disk(table, trusts_retirements))
+    }
+
+    pub(super) fn judge_on_disk(
+        &self,
+        table: &ProjectTable,
+        trusts_retirements: bool,
+    ) -> Result<Verdict> {
+        let schema = read_schema(&Disk, self.schema_file(table).as_deref())?;
+        let past = schema.map(|schema| Past {
+            schema,
+            former: trusts_retirements.then(|| table.schema.clone()),
+            settings: None,
+        });
+        Ok(self.judge(table, past.as_slice()))
     }
 
     /// There are several pasts during a merge, and none for a new table.
@@ -69,11 +75,10 @@ impl Project {
         let mut changes = Vec::new();
         let mut merged: Option<Schema> = None;
         for past in pasts {
-            let former = past.former.as_ref().or(past.schema.origin.as_ref().map(|_| &past.schema));
             let evolution = Judge::new(Target::File, self.config_key(table)).evolve(
                 &past.schema,
                 &table.schema,
-                former,
+                past.former.as_ref(),
             );
             let mut found = evolution.changes;
             if let Some(settings) = &past.settings {

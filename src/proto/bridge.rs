@@ -3,45 +3,78 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use prost_types::DescriptorProto;
+
 use super::tokens::{Token, for_each_statement};
 use crate::text::is_identifier;
 
-pub(super) struct Bridged<'a> {
-    pub text: Cow<'a, str>,
-    pub edition: Option<Token<'a>>,
-}
+/// Starts a name that stands in for one which protox would refuse. An index follows.
+const STAND_IN: &str = "BridgedName__";
 
-pub(super) fn bridge(text: &str) -> Bridged<'_> {
-    let mut bridge = Bridge { text, edits: Vec::new(), edition: None };
-    for_each_statement(text, |statement| bridge.statement(statement));
-    if bridge.edits.is_empty() {
-        return Bridged { text: text.into(), edition: None };
-    }
-    let mut bridged = String::with_capacity(text.len() + 64);
-    let mut copied = 0;
-    for (range, replacement) in &bridge.edits {
-        bridged.push_str(&text[copied..range.start]);
-        bridged.push_str(replacement);
-        copied = range.end;
-    }
-    bridged.push_str(&text[copied..]);
-    Bridged { text: bridged.into(), edition: bridge.edition }
-}
-
-struct Bridge<'a> {
+pub(super) struct Bridge<'a> {
     text: &'a str,
     /// In order, and not overlapping.
     edits: Vec<(Range<usize>, String)>,
-    edition: Option<Token<'a>>,
+    hidden_names: Vec<&'a str>,
+    pub edition: Option<Token<'a>>,
+    pub statements: usize,
 }
 
 impl<'a> Bridge<'a> {
+    pub fn over(text: &'a str) -> Self {
+        let mut bridge = Self {
+            text,
+            edits: Vec::new(),
+            hidden_names: Vec::new(),
+            edition: None,
+            statements: 0,
+        };
+        for_each_statement(text, |statement| bridge.statement(statement));
+        bridge
+    }
+
+    /// The text to give protox.
+    pub fn respelt(&self) -> Cow<'a, str> {
+        if self.edits.is_empty() {
+            return self.text.into();
+        }
+        let mut respelt = String::with_capacity(self.text.len() + 64);
+        let mut copied = 0;
+        for (range, replacement) in &self.edits {
+            respelt.push_str(&self.text[copied..range.start]);
+            respelt.push_str(replacement);
+            copied = range.end;
+        }
+        (respelt + &self.text[copied..]).into()
+    }
+
+    /// Puts the names that were hidden back into what protox made.
+    pub fn restore_names(&self, messages: &mut [DescriptorProto]) {
+        for message in messages.iter_mut().take_while(|_| !self.hidden_names.is_empty()) {
+            let type_names = message.field.iter_mut().filter_map(|field| field.type_name.as_mut());
+            for name in type_names.chain(&mut message.reserved_name) {
+                let index =
+                    name.strip_prefix(STAND_IN).and_then(|index| index.parse::<usize>().ok());
+                if let Some(&hidden) = index.and_then(|index| self.hidden_names.get(index)) {
+                    *name = hidden.to_owned();
+                }
+            }
+            self.restore_names(&mut message.nested_type);
+        }
+    }
+
+    fn hide(&mut self, name: &'a str) -> String {
+        self.hidden_names.push(name);
+        format!("{STAND_IN}{}", self.hidden_names.len() - 1)
+    }
+
     fn replace(&mut self, token: Token, replacement: impl Into<String>) {
         self.edits.push((token.start..token.end(), replacement.into()));
     }
 
     fn statement(&mut self, tokens: &[Token<'a>]) {
         let word = |index: usize| tokens.get(index).map_or("", |token| token.text);
+        self.statements += 1;
         let has_editions = self.edition.is_some();
         match (word(0), word(1)) {
             // Editions write fields as proto3 does. Features stay, as ordinary options.
@@ -74,24 +107,34 @@ impl<'a> Bridge<'a> {
                     self.edits.push((range, line_breaks));
                 }
             }
-            _ => self.option_values(tokens),
+            _ => {
+                // A message may be called `map`.
+                let at = usize::from(matches!(word(0), "optional" | "required" | "repeated"));
+                if word(at) == "map" && word(at + 2) == "=" {
+                    let stand_in = self.hide("map");
+                    self.replace(tokens[at], stand_in);
+                }
+                self.option_values(tokens);
+            }
         }
     }
 
-    fn reserved_names(&mut self, tokens: &[Token]) {
+    /// Editions write these bare. protoc takes any string, and protox only one that starts with a letter.
+    fn reserved_names(&mut self, tokens: &[Token<'a>]) {
         for &token in tokens {
-            match token.unquoted() {
-                // protoc only warns of a name that no field could have.
-                Some(name) if !is_identifier(name) => self.replace(token, "\"_\""),
-                None if is_identifier(token.text) && self.edition.is_some() => {
-                    self.replace(token, format!("\"{}\"", token.text));
-                }
-                _ => {}
+            let is_bare = self.edition.is_some() && is_identifier(token.text);
+            let Some(name) = token.unquoted().or(is_bare.then_some(token.text)) else { continue };
+            if !is_identifier(name) || name.starts_with('_') {
+                let stand_in = self.hide(name);
+                self.replace(token, format!("\"{stand_in}\""));
+            } else if is_bare {
+                self.replace(token, format!("\"{name}\""));
             }
         }
     }
 
     fn option_values(&mut self, tokens: &[Token]) {
+        const LONGEST_INTEGER: usize = 19;
         for window in tokens.windows(3) {
             match [window[0].text, window[1].text, window[2].text] {
                 // A proto default is not a column's. Under another name it is just an unread option.
@@ -99,26 +142,68 @@ impl<'a> Bridge<'a> {
                     self.replace(window[1], "unread")
                 }
                 ["=", "-", "inf" | "nan"] => self.replace(window[1], ""),
+                // protoc reads an integer that is too large as a float. None of our options is a number.
+                ["=" | "-", digits, "," | "]"]
+                    if digits.len() > LONGEST_INTEGER
+                        && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+                {
+                    self.replace(window[1], "0");
+                }
+                [_, string, _] if string.starts_with(['"', '\'']) && string.contains("\\u") => {
+                    self.replace(window[1], join_surrogates(string));
+                }
                 _ => {}
             }
         }
     }
 }
 
+/// Turns each pair such as `\ud83d\ude00` into one `\U` escape.
+fn join_surrogates(mut string: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut joined = String::new();
+    while let Some(at) = string.find('\\') {
+        let pair = unit(&string[at..]).zip(string.get(at + 6..).and_then(unit));
+        let character =
+            pair.and_then(|pair| char::decode_utf16(<[u16; 2]>::from(pair)).next()?.ok());
+        let end = match character.filter(|character| character.len_utf16() == 2) {
+            Some(character) => {
+                joined += &format!("{}\\U{:08x}", &string[..at], u32::from(character));
+                at + 12
+            }
+            None => {
+                let end = string.ceil_char_boundary(at + 2);
+                joined += &string[..end];
+                end
+            }
+        };
+        string = &string[end..];
+    }
+    joined + string
+}
+
 #[cfg(test)]
 mod tests {
-    use super::bridge;
+    use super::{Bridge, join_surrogates};
 
     #[test]
     fn lines_stay_where_they_are() {
         let text = "edition = '2024';\nimport option 'a.proto';\nexport\nmessage M {\n  reserved a,\n b;\n  extensions 5 [\n declaration = { number: 5 }\n];\n  double d = 1 [default = -inf];\n}\n";
         let expected = "syntax = \"proto3\";\nimport  'a.proto';\nmessage\n M {\n  reserved \"a\",\n \"b\";\n  extensions 5 \n\n;\n  double d = 1 [unread = inf];\n}\n";
-        assert_eq!(bridge(text).text, expected);
+        assert_eq!(Bridge::over(text).respelt(), expected);
+    }
+
+    #[test]
+    fn only_real_surrogate_pairs_are_joined() {
+        assert_eq!(
+            join_surrogates(r"a\ud83d\ude00\u00e9\u00e9\\ud83d\\ude00"),
+            r"a\U0001f600\u00e9\u00e9\\ud83d\\ude00"
+        );
     }
 
     #[test]
     fn comments_strings_and_names_that_look_like_keywords_are_untouched() {
         let text = "// edition = \"2023\";\n/* reserved a; */ option (o) = 'extensions 1 [x];';\nmessage M { local message = 1; extensions e = 2 [a = 1]; }\nenum E { edition = 1; }";
-        assert_eq!(bridge(text).text, text);
+        assert_eq!(Bridge::over(text).respelt(), text);
     }
 }

@@ -13,8 +13,15 @@ pub(super) fn roots(files: &dyn Files, start: &Path) -> Result<Option<Roots>> {
     for folder in upwards(start) {
         let path = folder.join("buf.work.yaml");
         if let Some(workspace) = load(files, &path)? {
-            let modules = paths(folder, &workspace["directories"]);
-            return Ok(Some(Roots { read_from: Some(path), ..Roots::of(&modules) }));
+            let members = paths(folder, &workspace["directories"]);
+            let mut roots = Roots { read_from: Some(path), ..Roots::of(&members) };
+            for member in &members {
+                let config = load(files, &member.join("buf.yaml"))?;
+                roots.excluded.extend(
+                    config.into_iter().flat_map(|config| modules(member, &config).excluded),
+                );
+            }
+            return Ok(Some(roots));
         }
         let path = folder.join("buf.yaml");
         if nearest_module.is_none()

@@ -5,13 +5,15 @@ use std::sync::{Arc, OnceLock};
 use prost_reflect::DescriptorPool;
 use prost_types::FileDescriptorProto;
 
-use super::bridge::bridge;
+use super::bridge::Bridge;
 use super::definitions::Definitions;
 use super::outline::Outline;
 use super::{ProtoError, options};
 use crate::error::{Problem, Result};
 use crate::source::Source;
 
+/// The parser takes over a kilobyte for each. Google's largest file has about 25,000.
+pub(super) const MAX_STATEMENTS: usize = 250_000;
 const EDITIONS: [&str; 2] = ["2023", "2024"];
 
 pub(super) struct File {
@@ -69,18 +71,23 @@ impl File {
 }
 
 fn parse(source: &Arc<Source>) -> Result<Definitions> {
-    let bridged = bridge(&source.text);
+    let bridge = Bridge::over(&source.text);
+    if bridge.statements > MAX_STATEMENTS {
+        return Err(ProtoError::TooManyStatements.at(&source.at_line(1)));
+    }
     if let Some(edition) =
-        bridged.edition.filter(|token| !EDITIONS.contains(&token.unquoted().unwrap_or("")))
+        bridge.edition.filter(|token| !EDITIONS.contains(&token.unquoted().unwrap_or("")))
     {
         return Err(
             ProtoError::Edition(edition.text.to_owned()).at(&source.at_offset(edition.start))
         );
     }
-    let file = protox_parse::parse("", &bridged.text).map_err(|error| {
-        let offset = error.span().map_or(bridged.text.trim_end().len(), |span| span.start);
-        let line = Source::new("", &*bridged.text).at_offset(offset).line();
+    let text = bridge.respelt();
+    let mut file = protox_parse::parse("", &text).map_err(|error| {
+        let offset = error.span().map_or(text.trim_end().len(), |span| span.start);
+        let line = Source::new("", &*text).at_offset(offset).line();
         ProtoError::Syntax(error.to_string()).at(&source.at_line(line))
     })?;
-    Definitions::of(file, source, bridged.edition.is_some())
+    bridge.restore_names(&mut file.message_type);
+    Definitions::of(file, source, bridge.edition.is_some())
 }

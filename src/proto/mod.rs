@@ -32,6 +32,11 @@ pub(crate) use workspace::{FileCache, Surveyed, Wanted, Workspace};
 pub(crate) enum ProtoError {
     #[error("{0}\nhelp: correct the syntax on this line or just before it")]
     Syntax(String),
+    #[error(
+        "the file has more than the limit of {} statements\nhelp: split it into smaller files",
+        file::MAX_STATEMENTS
+    )]
+    TooManyStatements,
     #[error("edition {0} is not supported\nhelp: use edition 2023 or 2024, proto2 or proto3")]
     Edition(String),
     #[error("import \"{import}\" was not found; looked in {looked_in}\nhelp: {help}")]

@@ -52,7 +52,7 @@ pub(crate) fn check_names(parent: &str, columns: &[Column]) -> Result<()> {
     for column in columns {
         if let Some(reason) = name_fault(&column.name) {
             let problem = SchemaError::BadName { column: dotted(parent, &column.name), reason };
-            return Err(problem.at(&column.position));
+            return Err(problem.at(column.declared_at()));
         }
     }
     check_distinct(parent, columns)
@@ -63,7 +63,7 @@ pub(super) fn check_distinct(parent: &str, columns: &[Column]) -> Result<()> {
     for column in columns {
         if let Some(first) = seen.insert(fold_case(&column.name), &column.name) {
             let (first, second) = (dotted(parent, first), dotted(parent, &column.name));
-            return Err(SchemaError::SameName { first, second }.at(&column.position));
+            return Err(SchemaError::SameName { first, second }.at(column.declared_at()));
         }
     }
     Ok(())

@@ -89,6 +89,8 @@ pub struct Column {
     /// The JSON keys that we do not interpret, such as `collation`.
     pub(crate) other: Option<Box<Map<String, Value>>>,
     pub(crate) position: Option<Position>,
+    /// The config's entry for the column, if that gives its name, default or policy tag.
+    pub(crate) override_line: Option<Box<Position>>,
     pub(crate) field: Option<FieldOrigin>,
 }
 
@@ -117,16 +119,6 @@ impl Schema {
             column.position.clone_from(position);
             column.fields.inherit_position(position);
         }
-    }
-
-    /// Whether `other`'s columns are plainly the first of these, at every depth.
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.columns.len() >= other.columns.len()
-            && self
-                .columns
-                .iter()
-                .zip(&other.columns)
-                .all(|(own, its)| own.name == its.name && own.fields.covers(&its.fields))
     }
 
     /// The number of columns at every depth.
@@ -207,8 +199,14 @@ impl Column {
             fields: Schema::default(),
             other: None,
             position: None,
+            override_line: None,
             field: None,
         }
+    }
+
+    /// The line to blame for a bad name, default or policy tag.
+    pub(crate) fn declared_at(&self) -> Option<&Position> {
+        self.override_line.as_deref().or(self.position.as_ref())
     }
 
     pub(crate) fn is_record(&self) -> bool {

@@ -121,7 +121,7 @@ fn columns(schema: &Schema) -> Result<()> {
                 false => default_value::fault(column, expression),
             });
         if let Some(reason) = default_fault {
-            return Err(SettingsError::BadDefault { column: path, reason }.at(&column.position));
+            return Err(SettingsError::BadDefault { column: path, reason }.at(column.declared_at()));
         }
         tags.extend(column.tags());
         let help = match column.tags() {
@@ -131,7 +131,7 @@ fn columns(schema: &Schema) -> Result<()> {
             [tag] if is_tag_name(tag) => continue,
             _ => "give one tag, as projects/P/locations/L/taxonomies/T/policyTags/N",
         };
-        return Err(SettingsError::BadPolicyTag { column: path, help }.at(&column.position));
+        return Err(SettingsError::BadPolicyTag { column: path, help }.at(column.declared_at()));
     }
     Ok(())
 }

@@ -1,0 +1,62 @@
+"""Checks with other people's tools. They need `cargo build --release` and `scripts/install-tools`."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+BINARY = REPOSITORY / "target/release/bqschemaupdater"
+TOOLS = Path(subprocess.check_output([REPOSITORY / "scripts/install-tools"], text=True).strip())
+TAG = "projects/p/locations/us/taxonomies/1/policyTags/2"
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+        # With an endpoint set, the program never looks for credentials.
+        self.env = {**os.environ, "BIGQUERY_EMULATOR_HOST": "http://127.0.0.1:1"}
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(text, encoding="utf-8")
+
+    def edit(self, name, old, new):
+        text = (self.path / name).read_text(encoding="utf-8")
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def call(self, *command, code=0, input=""):
+        done = subprocess.run(command, cwd=self.path, env=self.env, input=input, capture_output=True, encoding="utf-8")
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def run(self, *arguments, code=0):
+        return self.call(BINARY, *arguments, code=code)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def emulator_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    process = subprocess.Popen([REPOSITORY / "scripts/emulator", str(port)])
+    try:
+        for _ in range(600):
+            assert process.poll() is None, "the emulator stopped"
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        yield port
+    finally:
+        process.terminate()
+        process.wait()

@@ -1,0 +1,3 @@
+fn main() -> bqschemaupdater::Result<()> {
+    bqschemaupdater::build::compile()
+}

@@ -1,0 +1,98 @@
+//! The manual says what the program does.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{BINARY, Run, Sandbox, repository};
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(repository().join(path)).unwrap()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+#[cfg(unix)]
+#[test]
+fn the_readmes_commands_print_what_it_shows() {
+    let (readme, sandbox) = (read("README.md"), Sandbox::new());
+    sandbox.copy_from(&repository().join("examples/shop"), "examples/shop").commit();
+    let first_command =
+        blocks(&readme, "sh")[0].lines().find_map(|line| line.strip_prefix("cargo run -- "));
+    sandbox.run(first_command.unwrap()).exits(0).says("created");
+
+    let shown = blocks(&readme, "console").concat();
+    let commands = shown.lines().filter_map(|line| line.strip_prefix("$ "));
+    let steps: String = commands
+        .map(|command| {
+            format!("printf '$ %s\\n' {}\n{command}\n", shlex::try_quote(command).unwrap())
+        })
+        .collect();
+    let script = format!(
+        "exec 2>&1\nPATH='{}':$PATH\n{steps}",
+        Path::new(BINARY).parent().unwrap().display()
+    );
+    assert_eq!(Run::of(sandbox.program("sh").args(["-c", &script]).spawn().unwrap()).stdout, shown);
+}
+
+#[test]
+fn the_rules_page_is_the_catalogue() {
+    assert_eq!(read("docs/rules.md"), Sandbox::new().run("explain").exits(0).stdout);
+}
+
+#[test]
+fn the_example_config_works() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_from(&repository().join("examples/shop/proto"), "proto");
+    let (configuration, mapping) = (read("docs/configuration.md"), read("docs/mapping.md"));
+    let types = blocks(&mapping, "toml")[0];
+    sandbox.write("bqschema.toml", blocks(&configuration, "toml")[0].replace("[types]\n", types));
+    sandbox
+        .run("apply --env dev --local tables --yes")
+        .exits(0)
+        .says("+ publish_time TIMESTAMP")
+        .says("acme-dev.events.orders: created");
+}
+
+#[test]
+fn every_shell_gets_completions() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        Sandbox::new()
+            .run(&format!("completions {shell}"))
+            .exits(0)
+            .says("allow-shorter-retention");
+    }
+}
+
+#[test]
+fn each_folder_uses_only_what_the_architecture_allows() {
+    let folders = ["schema", "proto", "compile", "evolve", "table", "project", "build", "cli"];
+    let architecture = read("ARCHITECTURE.md");
+    for (index, folder) in folders.iter().enumerate() {
+        let is_its_row = |row: &&str| {
+            row.split('|').nth(1).is_some_and(|cell| cell.contains(&format!("`{folder}`")))
+        };
+        let allowed = architecture.lines().find(is_its_row).unwrap().split('|').nth(3).unwrap();
+        let is_allowed = |other: &str| {
+            allowed.contains(other)
+                || (allowed.contains("all above") && folders[..index].contains(&other))
+        };
+        for file in files_under(&repository().join("src").join(folder)) {
+            let source = read(&file);
+            let mut used = folders
+                .iter()
+                .filter(|other| *other != folder && source.contains(&format!("crate::{other}::")));
+            assert_eq!(used.find(|other| !is_allowed(other)), None, "{}", file.display());
+        }
+    }
+}

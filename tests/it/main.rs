@@ -1,0 +1,17 @@
+//! The program and the library, through their real interfaces.
+
+mod apply;
+mod bad_input;
+mod build_script;
+mod chaos;
+#[cfg(unix)]
+mod credentials;
+mod docs;
+mod faults;
+mod git;
+mod inputs;
+mod library;
+mod properties;
+mod sources;
+mod support;
+mod transcripts;
