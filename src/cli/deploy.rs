@@ -25,7 +25,7 @@ pub(super) enum Action {
 }
 
 pub(super) fn run(args: &DeployArgs, action: Action) -> Result<Exit> {
-    run_on(&args.project.compile(args.project.load_config()?)?, args, action)
+    run_on(args.project.compile(args.project.load_config()?)?, args, action)
 }
 
 pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Result<Exit> {

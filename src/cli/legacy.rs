@@ -207,5 +207,5 @@ pub(super) fn run(arguments: &[OsString]) -> Result<Exit> {
     if only_prints {
         return output::print(&project.tables[0].schema.to_json()).map(|()| Exit::Fine);
     }
-    deploy::run_on(&project, &flags.deploy, Action::Apply { yes: flags.force })
+    deploy::run_on(project, &flags.deploy, Action::Apply { yes: flags.force })
 }

@@ -32,8 +32,7 @@ fn compile(args: &ReviewArgs) -> Result<&'static Project> {
     for table in &project.tables {
         project.config.place_of(&table.entry, args.project.env.as_deref())?;
     }
-    // The process is about to end, and freeing a large project piece by piece would be felt.
-    Ok(Box::leak(Box::new(project)))
+    Ok(project)
 }
 
 pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {

@@ -66,7 +66,7 @@ impl ProjectArgs {
     }
 
     /// Compiles the selected tables, and prints the warnings.
-    pub fn compile(&self, config: Config) -> Result<Project> {
+    pub fn compile(&self, config: Config) -> Result<&'static Project> {
         let [only, exclude] = [&self.only, &self.exclude]
             .map(|patterns| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>());
         let matches = |pattern: &WildMatch, entry: &Entry| {
@@ -93,6 +93,7 @@ impl ProjectArgs {
             .into());
         }
         project.warnings.iter().for_each(output::warn);
-        Ok(project)
+        // The process is about to end, and freeing a large project piece by piece would be felt.
+        Ok(Box::leak(Box::new(project)))
     }
 }

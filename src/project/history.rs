@@ -1,5 +1,6 @@
 //! `check` and `generate`: the project against its history, and its schema files against both.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{Change, Report, Rule, TableReport, Target, adopt_retired, evolve};
 use crate::files::{Disk, Files, write_if_changed};
+use crate::schema::Schema;
 use crate::source::{Source, shown};
 
 /// What the project was compared with.
@@ -44,34 +46,32 @@ impl fmt::Display for Compared {
     }
 }
 
-pub(crate) struct Review {
-    tables: Vec<Reviewed>,
+pub(crate) struct Review<'a> {
+    tables: Vec<Reviewed<'a>>,
     /// What was judged against, unless that was the disk.
     revisions: Vec<Revision>,
     has_schema_files: bool,
 }
 
 /// What is left of a table once it is judged. Its schemas are let go, as there may be thousands.
-struct Reviewed {
+struct Reviewed<'a> {
     report: TableReport,
-    draft: Option<Draft>,
+    draft: Option<Draft<'a>>,
 }
 
-/// The text for a schema file that holds another.
-struct Draft {
+/// What a schema file should hold, and does not.
+struct Draft<'a> {
     path: PathBuf,
-    text: String,
+    schema: Cow<'a, Schema>,
     /// The file differs in more than order, spelling or layout.
     is_stale: bool,
 }
 
 impl Project {
-    pub fn review(&self, against: Option<&str>, overrides: &Sources) -> Result<Review> {
+    pub fn review(&self, against: Option<&str>, overrides: &Sources) -> Result<Review<'_>> {
         let (revisions, parents) = self.revisions(against)?;
         let (mut tables, removed) = if revisions.is_empty() {
-            let review = |table: &ProjectTable| {
-                Ok(self.conclude(table, self.judge_on_disk(table, false)?, &[]))
-            };
+            let review = |table| Ok(self.conclude(table, self.judge_on_disk(table, false)?, &[]));
             (try_map(&self.tables, review)?, self.unclaimed_schema_files()?)
         } else {
             let baselines =
@@ -102,15 +102,15 @@ impl Project {
     }
 
     /// Schema files settle most tables. The baselines' protos are compiled only for the rest.
-    fn review_against<'a>(
+    fn review_against<'a: 'b, 'b>(
         &'a self,
-        baselines: &mut [Baseline<'a>],
+        baselines: &mut [Baseline<'b>],
         parents: &[Revision],
-    ) -> Result<Vec<Reviewed>> {
+    ) -> Result<Vec<Reviewed<'a>>> {
         let pasts = |baselines: &[Baseline], table: &ProjectTable| -> Result<Vec<Option<Past>>> {
             baselines.iter().map(|baseline| baseline.past(table)).collect()
         };
-        let judge = |table: &ProjectTable, pasts: Vec<Option<Past>>| {
+        let judge = |table: &'a ProjectTable, pasts: Vec<Option<Past>>| {
             self.judge(table, &Vec::from_iter(pasts.into_iter().flatten()))
         };
         let settled = try_map(&self.tables, |table| {
@@ -136,21 +136,21 @@ impl Project {
             .map(|(table, _)| table)
             .collect();
         baselines.iter_mut().try_for_each(|baseline| baseline.compile(&rest))?;
-        let mut rest = try_map(&rest, |table| {
+        let mut rest = try_map(&rest, |&table| {
             Ok(self.conclude(table, judge(table, pasts(baselines, table)?), parents))
         })?
         .into_iter();
         Ok(settled.into_iter().filter_map(|done| done.or_else(|| rest.next())).collect())
     }
 
-    fn conclude(
+    fn conclude<'a>(
         &self,
         table: &ProjectTable,
-        mut verdict: Verdict,
+        mut verdict: Verdict<'a>,
         parents: &[Revision],
-    ) -> Reviewed {
+    ) -> Reviewed<'a> {
         let draft =
-            if verdict.is_refused() { None } else { self.draft(table, &mut verdict, parents) };
+            if verdict.is_refused() { None } else { self.draft(table, verdict.merged, parents) };
         verdict.changes.extend(verdict.unused_allows.iter().map(|allow| {
             let detail = format!("has an `allow` for {} that waives nothing", allow.rule);
             Change::new(Rule::UnusedAllow, Target::File, &allow.column, detail)
@@ -165,28 +165,27 @@ impl Project {
 
     /// Takes over the retired columns that only later schema files hold. A file that cannot be
     /// read, as with conflict markers, is merely stale.
-    fn draft(
+    fn draft<'a>(
         &self,
         table: &ProjectTable,
-        verdict: &mut Verdict,
+        mut schema: Cow<'a, Schema>,
         parents: &[Revision],
-    ) -> Option<Draft> {
-        let (path, merged) = (self.schema_file(table)?, &mut verdict.merged);
+    ) -> Option<Draft<'a>> {
+        let path = self.schema_file(table)?;
         let read = |files: &dyn Files| read_schema(files, Some(&path)).ok().flatten();
         for committed in parents.iter().filter_map(|parent| read(parent)) {
-            adopt_retired(merged, &committed, &table.schema);
+            adopt_retired(schema.to_mut(), &committed, &table.schema);
         }
-        let text = merged.to_json();
-        if path.is_file() && std::fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+        if path.is_file()
+            && std::fs::read(&path).is_ok_and(|bytes| bytes == schema.to_json().as_bytes())
+        {
             return None;
         }
-        let Some(on_disk) = read(&Disk) else { return Some(Draft { path, text, is_stale: true }) };
-        adopt_retired(merged, &on_disk, &table.schema);
-        Some(Draft {
-            path,
-            text: merged.to_json(),
-            is_stale: !evolve(&on_disk, merged).changes.is_empty(),
-        })
+        let is_stale = read(&Disk).is_none_or(|on_disk| {
+            adopt_retired(schema.to_mut(), &on_disk, &table.schema);
+            !evolve(&on_disk, &schema).changes.is_empty()
+        });
+        Some(Draft { path, schema, is_stale })
     }
 
     fn unclaimed_schema_files(&self) -> Result<Vec<String>> {
@@ -211,7 +210,7 @@ impl Project {
     }
 }
 
-impl Draft {
+impl Draft<'_> {
     fn staleness(&self) -> Change {
         let state = if self.path.exists() { "out of date" } else { "missing" };
         let change = Change::new(
@@ -227,7 +226,7 @@ impl Draft {
     }
 }
 
-impl Review {
+impl Review<'_> {
     fn changes(&self) -> impl Iterator<Item = &Change> {
         self.tables.iter().flat_map(|table| &table.report.changes)
     }
@@ -270,7 +269,7 @@ impl Review {
         }
         let drafts = self.tables.par_iter().filter_map(|table| table.draft.as_ref());
         let written = drafts.map(|draft| {
-            Ok(write_if_changed(&draft.path, &draft.text)?.then(|| draft.path.clone()))
+            Ok(write_if_changed(&draft.path, &draft.schema.to_json())?.then(|| draft.path.clone()))
         });
         written.filter_map(Result::transpose).collect()
     }

@@ -1,5 +1,6 @@
 //! Judges each table against its past, offline, and keeps the schema files.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use foldhash::HashSet;
@@ -21,14 +22,14 @@ pub(crate) struct Past {
     pub settings: Option<Settings>,
 }
 
-pub(crate) struct Verdict {
+pub(crate) struct Verdict<'a> {
     pub changes: Vec<Change>,
     /// What the schema file should hold.
-    pub merged: Schema,
+    pub merged: Cow<'a, Schema>,
     pub unused_allows: Vec<Allow>,
 }
 
-impl Verdict {
+impl Verdict<'_> {
     pub fn is_refused(&self) -> bool {
         self.changes.iter().any(Change::is_refused)
     }
@@ -40,9 +41,9 @@ pub(crate) fn read_schema(files: &dyn Files, path: Option<&Path>) -> Result<Opti
 }
 
 /// Maps in parallel, and fails with the first item's error, whichever thread met one first.
-pub(super) fn try_map<T: Sync, U: Send>(
-    items: &[T],
-    map: impl Fn(&T) -> Result<U> + Sync + Send,
+pub(super) fn try_map<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    map: impl Fn(&'a T) -> Result<U> + Sync + Send,
 ) -> Result<Vec<U>> {
     items.par_iter().map(map).collect::<Vec<_>>().into_iter().collect()
 }
@@ -52,15 +53,15 @@ impl Project {
     ///
     /// With `trusts_retirements`, a column that only an earlier revision's protos could tie to a
     /// reserved name is taken as retired, as `generate` found when it kept it.
-    pub fn review_on_disk(&self, trusts_retirements: bool) -> Result<Vec<Verdict>> {
+    pub fn review_on_disk(&self, trusts_retirements: bool) -> Result<Vec<Verdict<'_>>> {
         try_map(&self.tables, |table| self.judge_on_disk(table, trusts_retirements))
     }
 
-    pub(super) fn judge_on_disk(
+    pub(super) fn judge_on_disk<'a>(
         &self,
-        table: &ProjectTable,
+        table: &'a ProjectTable,
         trusts_retirements: bool,
-    ) -> Result<Verdict> {
+    ) -> Result<Verdict<'a>> {
         let schema = read_schema(&Disk, self.schema_file(table).as_deref())?;
         let past = schema.map(|schema| Past {
             schema,
@@ -71,7 +72,7 @@ impl Project {
     }
 
     /// There are several pasts during a merge, and none for a new table.
-    pub(super) fn judge(&self, table: &ProjectTable, pasts: &[Past]) -> Verdict {
+    pub(super) fn judge<'a>(&self, table: &'a ProjectTable, pasts: &[Past]) -> Verdict<'a> {
         let mut changes = Vec::new();
         let mut merged: Option<Schema> = None;
         for past in pasts {
@@ -110,7 +111,11 @@ impl Project {
         }
         let unused_allows =
             table.entry.allow.iter().filter(|allow| !waive(allow, &mut changes)).cloned().collect();
-        Verdict { changes, merged: merged.unwrap_or_else(|| table.schema.clone()), unused_allows }
+        Verdict {
+            changes,
+            merged: merged.map_or(Cow::Borrowed(&table.schema), Cow::Owned),
+            unused_allows,
+        }
     }
 
     pub fn report(&self, verdicts: &[Verdict]) -> Report {

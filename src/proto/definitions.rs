@@ -114,8 +114,8 @@ impl Builder<'_> {
         let Some(location) = self.locations.remove(&self.path) else { return Default::default() };
         let line = location.span.first().and_then(|&line| usize::try_from(line).ok());
         let comments = Comments {
-            leading: location.leading_comments.unwrap_or_default(),
-            trailing: location.trailing_comments.unwrap_or_default(),
+            leading: location.leading_comments.unwrap_or_default().into(),
+            trailing: location.trailing_comments.unwrap_or_default().into(),
         };
         (comments, line.map(|line| self.source.at_line(line + 1)))
     }

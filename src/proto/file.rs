@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use prost_reflect::DescriptorPool;
 use prost_types::FileDescriptorProto;
+use rayon::prelude::*;
 
 use super::bridge::Bridge;
 use super::definitions::Definitions;
@@ -52,8 +53,15 @@ impl File {
         Some(Self::from_source(Source::new(import, *text)))
     }
 
-    pub fn is_parsed(&self) -> bool {
-        self.definitions.get().is_some()
+    /// Parses ahead, in parallel. An error is kept for whoever asks for the file's definitions.
+    pub fn parse_all<'a>(files: impl Iterator<Item = &'a Arc<Self>>) {
+        let mut unparsed: Vec<_> = files.filter(|file| file.definitions.get().is_none()).collect();
+        // Largest first, so that no thread is left with a long one at the end.
+        unparsed.sort_by_key(|file| (std::cmp::Reverse(file.source.text.len()), Arc::as_ptr(file)));
+        unparsed.dedup_by_key(|file| Arc::as_ptr(file));
+        if !unparsed.is_empty() {
+            unparsed.into_iter().par_bridge().for_each(|file| drop(file.definitions()));
+        }
     }
 
     /// Whether it may be worth parsing the file to look for `word`.

@@ -1,7 +1,6 @@
 //! Resolves type names, from some messages outwards, parsing each file when it is first reached.
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::ProtoError;
 use super::file::File;
@@ -69,13 +68,7 @@ impl<'a> Linker<'a> {
         let mut new: Vec<_> = files.filter(|file| !self.visible.contains_key(file)).collect();
         new.sort_unstable();
         new.dedup();
-        let mut unparsed: Vec<_> =
-            new.iter().map(|&id| &self.graph.files[id]).filter(|file| !file.is_parsed()).collect();
-        // Largest first, so that no thread is left with a long one at the end.
-        unparsed.sort_by_key(|file| std::cmp::Reverse(file.source.text.len()));
-        if unparsed.len() > 1 {
-            unparsed.into_iter().par_bridge().for_each(|file| drop(file.definitions()));
-        }
+        File::parse_all(new.iter().map(|&id| &self.graph.files[id]));
         for id in new {
             let visible = self.graph.visible_from(id);
             let imported: Vec<&File> = visible.iter().map(|&id| &*self.graph.files[id]).collect();

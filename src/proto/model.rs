@@ -26,8 +26,8 @@ pub(crate) const SCALARS: [(i32, &str); 15] = [
 
 #[derive(Clone, Default)]
 pub(crate) struct Comments {
-    pub leading: String,
-    pub trailing: String,
+    pub leading: Box<str>,
+    pub trailing: Box<str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -119,7 +119,10 @@ impl<'a> Workspace<'a> {
     /// Links the wanted messages, and lists the files that they depend on.
     pub fn link(&self, wanted: &[Wanted]) -> Result<(Linked, Vec<PathBuf>)> {
         let homes = search::find(self, wanted)?;
-        let graph = ImportGraph::load(self, &homes)?;
+        // These files are certain to be needed, so they are parsed while their imports are read.
+        let (graph, ()) =
+            rayon::join(|| ImportGraph::load(self, &homes), || File::parse_all(homes.iter()));
+        let graph = graph?;
         let linked = link::link(&graph, wanted.iter().map(|wanted| wanted.name))?;
         let mut read: Vec<_> = graph.files.iter().map(|file| file.source.path.clone()).collect();
         match &self.0 {

@@ -4,12 +4,15 @@ mod ddl;
 mod markdown;
 mod terraform;
 
+use std::borrow::Cow;
+
 use super::args::{SchemaArgs, SchemaFormat};
 use super::{Exit, UsageError, output};
 use crate::compile::left_out_warnings;
 use crate::error::Result;
 use crate::evolve::Refusal;
 use crate::project::config::Place;
+use crate::project::review::Verdict;
 use crate::project::{Project, ProjectTable};
 use crate::schema::{Column, Schema};
 use crate::table::Settings;
@@ -20,7 +23,7 @@ struct Export<'a> {
     key: &'a str,
     message: &'a str,
     place: Place,
-    schema: Schema,
+    schema: Cow<'a, Schema>,
     settings: Settings,
 }
 
@@ -37,14 +40,12 @@ pub(super) fn run(mut args: SchemaArgs) -> Result<Exit> {
         }
         (SchemaFormat::Tree, tables) => tables.iter().map(tree).collect::<Vec<_>>().join("\n"),
         (SchemaFormat::Ddl, _) => {
-            exports(&project, &args)?.iter().map(ddl::create_table).collect::<Vec<_>>().join("\n")
+            exports(project, &args)?.iter().map(ddl::create_table).collect::<Vec<_>>().join("\n")
         }
-        (SchemaFormat::Terraform, _) => terraform::resources(&exports(&project, &args)?),
-        (SchemaFormat::Markdown, _) => exports(&project, &args)?
-            .iter()
-            .map(markdown::dictionary)
-            .collect::<Vec<_>>()
-            .join("\n"),
+        (SchemaFormat::Terraform, _) => terraform::resources(&exports(project, &args)?),
+        (SchemaFormat::Markdown, _) => {
+            exports(project, &args)?.iter().map(markdown::dictionary).collect::<Vec<_>>().join("\n")
+        }
     };
     let mut seen = foldhash::HashSet::default();
     let warnings = project.tables.iter().flat_map(|table| left_out_warnings(&table.schema));
@@ -70,7 +71,7 @@ fn exports<'a>(project: &'a Project, args: &SchemaArgs) -> Result<Vec<Export<'a>
             "warning: with no `schema_dir`, retired columns are not known, and Terraform drops a column that its schema lacks",
         );
     }
-    let export = |(table, verdict): (&'a ProjectTable, crate::project::review::Verdict)| {
+    let export = |(table, verdict): (&'a ProjectTable, Verdict<'a>)| {
         Ok(Export {
             key: &table.entry.key,
             message: table.entry.message.as_deref().unwrap_or_default(),
