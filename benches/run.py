@@ -86,6 +86,15 @@ def one_table() -> None:
         row(work, measure([binary(), "schema", "-m", message], tree(), 41), "protoc", protoc([file], tree(), 41))
 
 
+def library() -> None:
+    message, file = "google.cloud.bigquery.v2.Table", "google/cloud/bigquery/v2/table.proto"
+    descriptors = WORK / "library.binpb"
+    subprocess.run([peer("protoc"), *PROTOC_FLAGS[:-1], descriptors, file], cwd=tree(), check=True)
+    bench = ["cargo", "bench", "--quiet", "--no-default-features", "--bench", "library", "--", str(descriptors), message]
+    seconds = float(subprocess.check_output(bench, cwd=REPOSITORY))
+    row("Library: `compile` and `evolve` of that `Table`, in process", Cost(seconds), "protoc", protoc([file], tree(), 41))
+
+
 def thousand_tables() -> list[tuple[str, str, int]]:
     """A seeded sample of the messages with 20 to 1,500 columns: name, file and size."""
     chosen = WORK / "tables.json"
@@ -187,7 +196,7 @@ def scale() -> None:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (one_table, many_tables, apply, wide_table, scale)}
+    suites = {suite.__name__: suite for suite in (one_table, library, many_tables, apply, wide_table, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)} (default: all)")
     names = parser.parse_args().suites or suites

@@ -156,7 +156,7 @@ impl Builder {
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
         let project = Project::compile(self.load_config(&package)?, |_| true)?;
         project.validate()?;
-        let verdicts = project.review_on_disk(false)?;
+        let verdicts = project.review_on_disk()?;
         let report = project.report(&verdicts);
         if report.is_refused() {
             return Err(Refusal(report).into());
@@ -212,7 +212,7 @@ impl Builder {
             message_dir: None,
             descriptor_set: descriptor_set.map(|set| SetSource::Decoded(Arc::new(set))),
         };
-        config.sources = sources.or(config.sources);
+        config.override_sources(sources);
         config.schema_dir =
             self.schema_dir.as_ref().map(|folder| join(package, folder)).or(config.schema_dir);
         Ok(config)

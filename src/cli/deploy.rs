@@ -36,7 +36,7 @@ pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Re
     }
     project.validate()?;
     if project.config.schema_dir.is_some() {
-        let report = project.report(&project.review_on_disk(true)?);
+        let report = project.report(&project.review_before_use()?);
         if report.is_refused() {
             reports::print(&report, args.format)?;
             reports::remark(

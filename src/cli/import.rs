@@ -15,7 +15,7 @@ use crate::schema::Schema;
 use crate::source::shown;
 use crate::table::store::Store;
 use crate::table::{Partitioning, Settings, TableId};
-use crate::text::{quoted, toml_key};
+use crate::text::{counted, printable, quoted, toml_key};
 
 struct ReadTable(TableId);
 
@@ -50,6 +50,14 @@ pub(super) fn run(args: &ImportArgs) -> Result<Exit> {
         &args.message,
         settings.description.as_deref().unwrap_or_default(),
     )?)?;
+    let has_attributes = schema.select(|column| column.other.is_some());
+    if let Some((path, _)) = has_attributes.first() {
+        let columns = counted(has_attributes.len(), "column");
+        output::note(&format!(
+            "# No option holds the further attributes, such as collation, of {columns} ({} first). `apply` leaves them as they are.",
+            printable(path)
+        ));
+    }
     if let Some(id) = id {
         output::note(&config_entry(&id, &args.message, &settings));
     }

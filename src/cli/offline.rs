@@ -36,7 +36,7 @@ fn compile(args: &ReviewArgs) -> Result<&'static Project> {
 }
 
 pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {
-    let review = compile(args)?.review(args.against.as_deref(), &args.project.sources()?)?;
+    let review = compile(args)?.review(args.against.as_deref())?;
     let report = review.report(true);
     reports::print(&report, args.format)?;
     reports::remark(&review.compared().to_string(), args.format)?;
@@ -47,7 +47,7 @@ pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
     let project = compile(args)?;
     project.config.schema_dir.as_ref().ok_or(ConfigError::NoSchemaDir)?;
-    let review = project.review(args.against.as_deref(), &args.project.sources()?)?;
+    let review = project.review(args.against.as_deref())?;
     let written = review.write_schema_files()?;
     let report = review.report(false);
     reports::print(&report, args.format)?;

@@ -24,7 +24,7 @@ impl ProjectArgs {
     }
 
     /// What the command line says about where messages are.
-    pub fn sources(&self) -> Result<Sources> {
+    fn sources(&self) -> Result<Sources> {
         let folders = self.folders()?;
         Ok(Sources {
             roots: (!folders.is_empty()).then(|| Roots::of(&folders)),
@@ -44,7 +44,7 @@ impl ProjectArgs {
             (None, Some(path)) => Config::load(path)?,
             (None, None) => Config::load_nearest(&current_dir()?)?,
         };
-        config.sources = self.sources()?.or(config.sources);
+        config.override_sources(self.sources()?);
         config.env(self.env.as_deref())?;
         Ok(config)
     }

@@ -3,12 +3,13 @@
 use super::Profile;
 use crate::proto::Comments;
 
-pub(super) fn describe(comments: &Comments, profile: Profile) -> String {
-    let leading = dedent(&comments.leading);
+/// Only so much of a comment is read as could fill `max_bytes`, however deeply it is indented.
+pub(super) fn describe(comments: &Comments, profile: Profile, max_bytes: usize) -> String {
+    let start = |comment: &str| dedent(&comment[..comment.floor_char_boundary(8 * max_bytes)]);
     if !profile.follows_plugin() {
-        return leading;
+        return start(&comments.leading);
     }
-    format!("{leading}\n\n{}", dedent(&comments.trailing)).trim().to_owned()
+    format!("{}\n\n{}", start(&comments.leading), start(&comments.trailing)).trim().to_owned()
 }
 
 /// Takes off the indentation that all lines share, and the white space around the whole.

@@ -59,8 +59,11 @@ pub(crate) fn compile_message(
         return Err(CompileError::NoColumns(message.name.to_string()).at(&message.position));
     }
     let has_description = !mapping.profile.follows_plugin();
-    let description =
-        if has_description { describe(&message.comments, mapping.profile) } else { String::new() };
+    let description = if has_description {
+        describe(&message.comments, mapping.profile, MAX_TABLE_BYTES)
+    } else {
+        String::new()
+    };
     Ok(Compiled {
         schema,
         description: truncate(description, MAX_TABLE_BYTES),
@@ -209,7 +212,7 @@ impl<'a> Expansion<'a> {
             _ => None,
         };
         let description = declared.description().unwrap_or_else(|| {
-            match (describe(&field.comments, self.mapping.profile), generated) {
+            match (describe(&field.comments, self.mapping.profile, MAX_COLUMN_BYTES), generated) {
                 (comment, None) => comment,
                 (comment, Some(generated)) if comment.is_empty() => generated,
                 (comment, Some(generated)) => format!("{comment}\n{generated}"),
@@ -237,7 +240,6 @@ impl<'a> Expansion<'a> {
                 Ok(Shape::Column)
             };
         };
-        let is_recursive = self.open.contains(&id);
         let mut shape = Shape::Column;
         if column.is_record() {
             if self.open.iter().filter(|&&open| open == id).count() <= self.mapping.recursion_depth
@@ -265,7 +267,7 @@ impl<'a> Expansion<'a> {
         if holds_whole_message
             && !matches!(shape, Shape::Dropped)
             && column.tags().is_empty()
-            && let Some(found) = self.guard.find(id, is_recursive)
+            && let Some(found) = self.guard.find(id, &self.open)
         {
             return Err(CompileError::Exposed {
                 column: path.to_owned(),

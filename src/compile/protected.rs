@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Overrides;
-use crate::proto::{Field, FieldType, Linked, TypeId};
+use crate::proto::{FieldType, Linked, TypeId};
 
 pub(super) struct Protected {
     pub field: String,
@@ -14,8 +14,8 @@ pub(super) struct Guard<'a> {
     linked: &'a Linked,
     /// Fields that the config protects somewhere in the table, by message and number.
     configured: HashMap<(TypeId, i32), &'static str>,
-    /// Messages known to hold nothing protected: by options alone, and by the config too.
-    clean: [HashSet<TypeId>; 2],
+    /// What has been searched. Without the config's paths, the answer is the same from anywhere.
+    clean: HashSet<(TypeId, bool)>,
 }
 
 fn protection(is_ignored: bool, policy_tag: Option<&String>) -> Option<&'static str> {
@@ -45,17 +45,18 @@ impl<'a> Guard<'a> {
 
     /// A protected field inside `message`, at any depth.
     ///
-    /// The config speaks of paths. Where the message repeats itself, so do those paths, and
-    /// `is_recursive` makes them count.
-    pub fn find(&mut self, message: TypeId, is_recursive: bool) -> Option<Protected> {
-        let configured =
-            |id: TypeId, field: &Field| self.configured.get(&(id, field.number)).copied();
-        let seen = &mut self.clean[usize::from(is_recursive)];
-        let mut pending = vec![self.linked.get(message)];
-        while let Some(ty) = pending.pop() {
+    /// The config speaks of paths. Those come round again inside a message that is `open` further
+    /// up, so from there on they count too.
+    pub fn find(&mut self, message: TypeId, open: &[TypeId]) -> Option<Protected> {
+        if !self.configured.is_empty() {
+            self.clean.clear();
+        }
+        let mut pending = vec![(self.linked.get(message), false)];
+        while let Some((ty, is_repeat)) = pending.pop() {
             let FieldType::Message(id, message) = ty else { continue };
+            let is_repeat = is_repeat || open.contains(&id);
             // Marking early is sound, since compilation stops at the first find.
-            if !seen.insert(id) {
+            if !self.clean.insert((id, is_repeat)) {
                 continue;
             }
             for field in &message.fields {
@@ -63,16 +64,18 @@ impl<'a> Guard<'a> {
                     .options
                     .as_ref()
                     .and_then(|o| protection(o.ignore, o.policy_tag.as_ref()));
-                if let Some(protection) =
-                    by_option.or(configured(id, field).filter(|_| is_recursive))
-                {
+                let by_config = self.configured.get(&(id, field.number)).filter(|_| is_repeat);
+                if let Some(protection) = by_option.or(by_config.copied()) {
                     return Some(Protected {
                         field: format!("{}.{}", message.name, field.name),
                         protection,
                     });
                 }
-                pending.push(self.linked.type_of(id, field));
+                pending.push((self.linked.type_of(id, field), is_repeat));
             }
+            let extras =
+                message.options.extra_fields.iter().filter_map(|extra| extra.message.as_ref());
+            pending.extend(extras.map(|spelling| (self.linked.named(id, spelling), is_repeat)));
         }
         None
     }

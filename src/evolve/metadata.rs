@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::retired::ByName;
 use super::{Change, Judge, Rule, Target};
 use crate::schema::{Column, description};
 
@@ -69,17 +70,27 @@ impl Judge<'_> {
         .writing(true)
     }
 
-    pub(super) fn untagged_twin(&mut self, path: &str, added: &Column, tagged: &Column) {
-        if added.holds_tag() {
+    pub(super) fn untagged_twin(&mut self, path: &str, added: &Column, tagged: &[&Column]) {
+        let Some(tagged) = tagged.iter().find(|tagged| !is_protected_like(added, tagged)) else {
             return;
-        }
-        let detail = format!("has no policy tag, unlike {}, which the proto lacks", tagged.name);
+        };
+        let detail =
+            format!("lacks a policy tag that {} has, which is no longer in the proto", tagged.name);
         let change = self.change(Rule::PolicyTagChanged, path, detail).at(&added.position);
         self.changes.push(change.writing(true).because(
             "if this is a rename, protected data would land in an open column",
             format!("{TAG_CONSENT} on the new column, or reserve the name {}", tagged.name),
         ));
     }
+}
+
+/// Whether `added` has a tag wherever `tagged` has one, should it be that column under a new name.
+fn is_protected_like(added: &Column, tagged: &Column) -> bool {
+    let counterparts = ByName::new(&added.fields);
+    let mut tagged_inside = tagged.fields().iter().filter(|column| column.holds_tag());
+    added.holds_tag()
+        && tagged_inside
+            .all(|old| counterparts.get(&old.name).is_none_or(|new| is_protected_like(new, old)))
 }
 
 /// The change of a column's description or, with an empty path, of the table's.

@@ -110,7 +110,7 @@ impl<'a> Judge<'a> {
         let (old_columns, new_columns) = (ByName::new(old), ByName::new(new));
         let former_columns = former.map(ByName::new);
         let ledger = std::cell::LazyCell::new(|| Ledger::of(old, new, former));
-        let mut unexplained_tags: HashMap<Kind, &Column> = HashMap::default();
+        let mut unexplained_tags: HashMap<Kind, Vec<&Column>> = HashMap::default();
         let mut merged = Vec::with_capacity(new.columns.len());
 
         for column in &old.columns {
@@ -121,7 +121,7 @@ impl<'a> Judge<'a> {
             }
             let is_accounted = ledger.accounts_for(column);
             if !is_accounted && column.holds_tag() {
-                unexplained_tags.insert(column.ty.kind, column);
+                unexplained_tags.entry(column.ty.kind).or_default().push(column);
             }
             let change = if is_accounted || self.target == Target::Table {
                 self.keeping(path, column, is_accounted).at(new.position())

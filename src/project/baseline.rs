@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 
-use super::config::{Config, Entry, Sources};
+use super::config::{Config, Entry};
 use super::git::Revision;
 use super::review::{Past, read_schema};
 use super::{Project, ProjectTable, compile_entries, entries, open_workspace};
@@ -37,13 +37,12 @@ pub(super) struct Baseline<'a> {
 }
 
 impl<'a> Baseline<'a> {
-    /// `overrides` are the command line's, which hold for every revision.
-    pub fn at(revision: &'a Revision, project: &'a Project, overrides: &Sources) -> Result<Self> {
+    pub fn at(revision: &'a Revision, project: &'a Project) -> Result<Self> {
         let open = || {
             let mut baseline = Self {
                 revision,
                 project,
-                config: config_at(revision, &project.config, overrides)?,
+                config: config_at(revision, &project.config)?,
                 workspace: OnceLock::new(),
                 earlier: HashMap::default(),
                 removed: Vec::new(),
@@ -101,12 +100,16 @@ impl<'a> Baseline<'a> {
         self.earlier.contains_key(table.entry.key.as_str())
     }
 
+    pub fn former(&self, table: &ProjectTable) -> Option<Schema> {
+        self.compiled.get(table.entry.key.as_str()).cloned()
+    }
+
     /// `None` for a table that is new, or that has no schema file and is not compiled yet.
     pub fn past(&self, table: &ProjectTable) -> Result<Option<Past>> {
         let key = table.entry.key.as_str();
         let filed = read_schema(self.revision, self.schema_file(table).as_deref());
         let filed = filed.map_err(|error| unreadable(self.revision, &error))?;
-        let former = self.compiled.get(key).cloned();
+        let former = self.former(table);
         let settings = self.earlier.get(key).map(|entry| entry.settings.clone());
         Ok(filed.or_else(|| former.clone()).map(|schema| Past { schema, former, settings }))
     }
@@ -157,7 +160,7 @@ fn unreadable(revision: &Revision, error: &Error) -> Error {
     Unreadable { revision: revision.name.clone(), cause, help }.at(error.position())
 }
 
-fn config_at(revision: &Revision, current: &Config, overrides: &Sources) -> Result<Config> {
+fn config_at(revision: &Revision, current: &Config) -> Result<Config> {
     let Some(path) = &current.path else { return Ok(current.clone()) };
     let source: Option<Arc<_>> = match revision.read_text(path, MAX_SOURCE_MIB)? {
         Some(source) => Some(source),
@@ -169,6 +172,6 @@ fn config_at(revision: &Revision, current: &Config, overrides: &Sources) -> Resu
         Some(source) => Config::parse(&source)?,
         None => Config { path: Some(path.clone()), ..Config::default() },
     };
-    config.sources = overrides.clone().or(config.sources);
+    config.override_sources(current.overrides.clone());
     Ok(config)
 }

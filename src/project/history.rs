@@ -8,7 +8,6 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::baseline::Baseline;
-use super::config::Sources;
 use super::git::{GitError, Repository, Revision};
 use super::review::{Past, Verdict, read_schema, try_map};
 use super::{Project, ProjectTable};
@@ -68,14 +67,13 @@ struct Draft<'a> {
 }
 
 impl Project {
-    pub fn review(&self, against: Option<&str>, overrides: &Sources) -> Result<Review<'_>> {
+    pub fn review(&self, against: Option<&str>) -> Result<Review<'_>> {
         let (revisions, parents) = self.revisions(against)?;
         let (mut tables, removed) = if revisions.is_empty() {
-            let review = |table| Ok(self.conclude(table, self.judge_on_disk(table, false)?, &[]));
+            let review = |table| Ok(self.conclude(table, self.judge_on_disk(table, None)?, &[]));
             (try_map(&self.tables, review)?, self.unclaimed_schema_files()?)
         } else {
-            let baselines =
-                revisions.iter().map(|revision| Baseline::at(revision, self, overrides));
+            let baselines = revisions.iter().map(|revision| Baseline::at(revision, self));
             let mut baselines = baselines.collect::<Result<Vec<_>>>()?;
             (
                 self.review_against(&mut baselines, &parents)?,
@@ -86,6 +84,26 @@ impl Project {
             removed.into_iter().map(|key| Reviewed { report: self.removal(key), draft: None }),
         );
         Ok(Review { tables, revisions, has_schema_files: self.config.schema_dir.is_some() })
+    }
+
+    /// Judges against the schema files on disk. Where a column seems to be lost, the last commit's
+    /// protos, if they can be read, tell whether it was renamed or retired.
+    pub fn review_before_use(&self) -> Result<Vec<Verdict<'_>>> {
+        let mut verdicts = self.review_on_disk()?;
+        let losing =
+            self.tables.iter().zip(&mut verdicts).filter(|(_, verdict)| verdict.loses_column());
+        let (tables, doubtful): (Vec<_>, Vec<_>) = losing.unzip();
+        if !tables.is_empty()
+            && let Ok(Some(repository)) = Repository::around(&self.config.folder)
+            && let Ok([head, ..]) = repository.parents().as_deref()
+            && let Ok(mut baseline) = Baseline::at(head, self)
+            && baseline.compile(&tables).is_ok()
+        {
+            for (table, verdict) in tables.iter().zip(doubtful) {
+                *verdict = self.judge_on_disk(table, baseline.former(table))?;
+            }
+        }
+        Ok(verdicts)
     }
 
     /// The revisions to judge against and, where those are older, the commits that the work is on.
@@ -123,9 +141,8 @@ impl Project {
                 return Ok(None);
             }
             let verdict = judge(table, pasts);
-            let loses_column =
-                verdict.changes.iter().any(|change| change.rule == Rule::ColumnRemoved);
-            Ok((!loses_column).then(|| self.conclude(table, verdict, parents)))
+
+            Ok((!verdict.loses_column()).then(|| self.conclude(table, verdict, parents)))
         })?;
 
         let rest: Vec<_> = self

@@ -30,6 +30,10 @@ pub(crate) struct Verdict<'a> {
 }
 
 impl Verdict<'_> {
+    pub fn loses_column(&self) -> bool {
+        self.changes.iter().any(|change| change.rule == Rule::ColumnRemoved)
+    }
+
     pub fn is_refused(&self) -> bool {
         self.changes.iter().any(Change::is_refused)
     }
@@ -50,25 +54,18 @@ pub(super) fn try_map<'a, T: Sync, U: Send>(
 
 impl Project {
     /// Judges every table against its schema file as it is on disk.
-    ///
-    /// With `trusts_retirements`, a column that only an earlier revision's protos could tie to a
-    /// reserved name is taken as retired, as `generate` found when it kept it.
-    pub fn review_on_disk(&self, trusts_retirements: bool) -> Result<Vec<Verdict<'_>>> {
-        try_map(&self.tables, |table| self.judge_on_disk(table, trusts_retirements))
+    pub fn review_on_disk(&self) -> Result<Vec<Verdict<'_>>> {
+        try_map(&self.tables, |table| self.judge_on_disk(table, None))
     }
 
     pub(super) fn judge_on_disk<'a>(
         &self,
         table: &'a ProjectTable,
-        trusts_retirements: bool,
+        former: Option<Schema>,
     ) -> Result<Verdict<'a>> {
         let schema = read_schema(&Disk, self.schema_file(table).as_deref())?;
-        let past = schema.map(|schema| Past {
-            schema,
-            former: trusts_retirements.then(|| table.schema.clone()),
-            settings: None,
-        });
-        Ok(self.judge(table, past.as_slice()))
+        Ok(self
+            .judge(table, schema.map(|schema| Past { schema, former, settings: None }).as_slice()))
     }
 
     /// There are several pasts during a merge, and none for a new table.

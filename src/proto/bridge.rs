@@ -17,19 +17,15 @@ pub(super) struct Bridge<'a> {
     edits: Vec<(Range<usize>, String)>,
     hidden_names: Vec<&'a str>,
     pub edition: Option<Token<'a>>,
-    pub statements: usize,
 }
 
 impl<'a> Bridge<'a> {
     pub fn over(text: &'a str) -> Self {
-        let mut bridge = Self {
-            text,
-            edits: Vec::new(),
-            hidden_names: Vec::new(),
-            edition: None,
-            statements: 0,
-        };
-        for_each_statement(text, |statement| bridge.statement(statement));
+        let mut bridge = Self { text, edits: Vec::new(), hidden_names: Vec::new(), edition: None };
+        for_each_statement(text, |statement| {
+            bridge.statement(statement);
+            bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
+        });
         bridge
     }
 
@@ -74,7 +70,6 @@ impl<'a> Bridge<'a> {
 
     fn statement(&mut self, tokens: &[Token<'a>]) {
         let word = |index: usize| tokens.get(index).map_or("", |token| token.text);
-        self.statements += 1;
         let has_editions = self.edition.is_some();
         match (word(0), word(1)) {
             // Editions write fields as proto3 does. Features stay, as ordinary options.
@@ -102,9 +97,7 @@ impl<'a> Bridge<'a> {
                     (tokens.iter().find(|t| t.text == "["), tokens)
                     && close.text == "]"
                 {
-                    let range = open.start..close.end();
-                    let line_breaks = self.text[range.clone()].matches('\n').collect();
-                    self.edits.push((range, line_breaks));
+                    self.blank(open.start..close.end());
                 }
             }
             _ => {
@@ -117,6 +110,27 @@ impl<'a> Bridge<'a> {
                 self.option_values(tokens);
             }
         }
+    }
+
+    /// protox gives a block comment that trails one statement to the next, or loses the next's own.
+    fn trailing_block_comment(&mut self, statement_end: usize) {
+        let skip_blanks = |at: usize| {
+            self.text.len() - self.text[at..].trim_start_matches([' ', '\t', '\r']).len()
+        };
+        let start = skip_blanks(statement_end);
+        let length = self.text[start..].strip_prefix("/*").and_then(|inside| inside.find("*/"));
+        let Some(end) = length.map(|length| start + length + 4) else { return };
+        let after = skip_blanks(end);
+        if self.text[after..].starts_with('\n') {
+            // An empty comment on the next line makes it let go of this one.
+            self.edits.push((after + 1..after + 1, "/**/".to_owned()));
+        } else {
+            self.blank(start..end);
+        }
+    }
+
+    fn blank(&mut self, range: Range<usize>) {
+        self.edits.push((range.clone(), self.text[range].matches('\n').collect()));
     }
 
     /// Editions write these bare. protoc takes any string, and protox only one that starts with a letter.
@@ -138,12 +152,10 @@ impl<'a> Bridge<'a> {
         for window in tokens.windows(3) {
             match [window[0].text, window[1].text, window[2].text] {
                 // A proto default is not a column's. Under another name it is just an unread option.
-                ["[" | ",", "default", "="] if self.edition.is_some() => {
-                    self.replace(window[1], "unread")
-                }
+                ["[" | ",", "default", "="] => self.replace(window[1], "unread"),
                 ["=", "-", "inf" | "nan"] => self.replace(window[1], ""),
                 // protoc reads an integer that is too large as a float. None of our options is a number.
-                ["=" | "-", digits, "," | "]"]
+                ["=" | "-" | ":", digits, _]
                     if digits.len() > LONGEST_INTEGER
                         && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
                 {

@@ -211,7 +211,9 @@ impl Builder<'_> {
 fn is_legacy_required(option: &UninterpretedOption) -> bool {
     let value = option.identifier_value.as_ref().or(option.aggregate_value.as_ref());
     option.name.first().is_some_and(|name| name.name_part == "features" && !name.is_extension)
-        && value.is_some_and(|value| value.split(' ').any(|word| word == "LEGACY_REQUIRED"))
+        && value.is_some_and(|value| {
+            value.contains("LEGACY_REQUIRED") || value.contains("field_presence : 3")
+        })
 }
 
 /// Renames and retirements are told by names and numbers, so these must be what protoc would accept.

@@ -13,8 +13,6 @@ use super::{ProtoError, options};
 use crate::error::{Problem, Result};
 use crate::source::Source;
 
-/// The parser takes over a kilobyte for each. Google's largest file has about 25,000.
-pub(super) const MAX_STATEMENTS: usize = 250_000;
 const EDITIONS: [&str; 2] = ["2023", "2024"];
 
 pub(super) struct File {
@@ -59,8 +57,10 @@ impl File {
         // Largest first, so that no thread is left with a long one at the end.
         unparsed.sort_by_key(|file| (std::cmp::Reverse(file.source.text.len()), Arc::as_ptr(file)));
         unparsed.dedup_by_key(|file| Arc::as_ptr(file));
-        if !unparsed.is_empty() {
-            unparsed.into_iter().par_bridge().for_each(|file| drop(file.definitions()));
+        let parse = |file: &Arc<Self>| drop(file.definitions());
+        match unparsed.len() {
+            0 | 1 => unparsed.into_iter().for_each(parse),
+            _ => unparsed.into_iter().par_bridge().for_each(parse),
         }
     }
 
@@ -72,6 +72,9 @@ impl File {
     pub fn definitions(&self) -> Result<&Definitions> {
         let build = || match &self.descriptor {
             Some(file) => Definitions::of(file.clone(), &self.source, file.syntax() == "editions"),
+            None if self.outline.is_past_limits => {
+                Err(ProtoError::PastLimits.at(&self.source.at_line(1)))
+            }
             None => parse(&self.source),
         };
         self.definitions.get_or_init(build).as_ref().map_err(Clone::clone)
@@ -80,9 +83,6 @@ impl File {
 
 fn parse(source: &Arc<Source>) -> Result<Definitions> {
     let bridge = Bridge::over(&source.text);
-    if bridge.statements > MAX_STATEMENTS {
-        return Err(ProtoError::TooManyStatements.at(&source.at_line(1)));
-    }
     if let Some(edition) =
         bridge.edition.filter(|token| !EDITIONS.contains(&token.unquoted().unwrap_or("")))
     {

@@ -1,5 +1,6 @@
 //! Follows imports from some files to all that they need.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -97,18 +98,21 @@ impl ImportGraph {
         self.imports(file).filter(|(_, id)| id.is_none()).map(|(import, _)| import.name.as_str())
     }
 
-    /// The files whose declarations `file` may use: its imports, and their public imports.
-    pub fn visible_from(&self, file: FileId) -> HashSet<FileId> {
-        let mut visible = HashSet::default();
-        let mut pending: Vec<_> = self.edges[file].iter().flatten().copied().collect();
-        while let Some(next) = pending.pop() {
-            if visible.insert(next) {
-                let public =
-                    self.imports(next).filter(|(import, _)| import.kind == ImportKind::Public);
-                pending.extend(public.filter_map(|(_, id)| id));
-            }
-        }
-        visible
+    /// The files whose declarations `file` may use, nearest first: its imports, and their public ones.
+    pub fn visible_from(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        let mut seen = HashSet::default();
+        let mut pending: VecDeque<_> = self.edges[file].iter().flatten().copied().collect();
+        std::iter::from_fn(move || {
+            let next =
+                std::iter::from_fn(|| pending.pop_front()).find(|&next| seen.insert(next))?;
+            let public = self.imports(next).filter(|(import, _)| import.kind == ImportKind::Public);
+            pending.extend(public.filter_map(|(_, id)| id));
+            Some(next)
+        })
+    }
+
+    pub fn can_see(&self, file: FileId, other: FileId) -> bool {
+        self.edges[file].contains(&Some(other)) || self.visible_from(file).any(|id| id == other)
     }
 
     /// Depth first, on a stack of its own, since a chain of imports may be very long.

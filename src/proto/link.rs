@@ -35,8 +35,7 @@ pub(super) fn link<'a>(
 struct Linker<'a> {
     graph: &'a ImportGraph,
     declared_in: HashMap<&'a str, Vec<FileId>>,
-    /// For each file that has been reached, the files that it can see.
-    visible: HashMap<FileId, HashSet<FileId>>,
+    parsed: HashSet<FileId>,
     /// In the order of their ids.
     reached: Vec<(FileId, String)>,
     ids: HashMap<(FileId, String), TypeId>,
@@ -51,7 +50,7 @@ impl<'a> Linker<'a> {
         Self {
             graph,
             declared_in,
-            visible: HashMap::default(),
+            parsed: HashSet::default(),
             reached: Vec::new(),
             ids: HashMap::default(),
         }
@@ -65,17 +64,11 @@ impl<'a> Linker<'a> {
     }
 
     fn parse(&mut self, files: impl Iterator<Item = FileId>) -> Result<()> {
-        let mut new: Vec<_> = files.filter(|file| !self.visible.contains_key(file)).collect();
-        new.sort_unstable();
-        new.dedup();
-        File::parse_all(new.iter().map(|&id| &self.graph.files[id]));
-        for id in new {
-            let visible = self.graph.visible_from(id);
-            let imported: Vec<&File> = visible.iter().map(|&id| &*self.graph.files[id]).collect();
-            check_lookalikes(&self.graph.files[id], &imported)?;
-            self.visible.insert(id, visible);
-        }
-        Ok(())
+        let graph = self.graph;
+        let new: Vec<_> = files.filter(|&file| self.parsed.insert(file)).collect();
+        File::parse_all(new.iter().map(|&id| &graph.files[id]));
+        let imported = |id| graph.visible_from(id).map(|id| &*graph.files[id]);
+        new.into_iter().try_for_each(|id| check_lookalikes(&graph.files[id], || imported(id)))
     }
 
     fn node(&mut self, file: FileId, name: &str) -> Result<Node> {
@@ -96,19 +89,16 @@ impl<'a> Linker<'a> {
 
     fn resolve(&self, file: FileId, scope: &str, spelling: &str) -> Result<(FileId, String)> {
         let own = &self.graph.files[file].definitions()?.types;
-        let visible = &self.visible[&file];
         for name in candidates(scope, spelling) {
             let imported = self.declared_in.get(name.as_str()).into_iter().flatten().copied();
             let mut homes = own
                 .contains_key(name.as_str())
                 .then_some(file)
                 .into_iter()
-                .chain(imported.filter(|id| visible.contains(id)));
+                .chain(imported.filter(|&id| id != file && self.graph.can_see(file, id)));
             let Some(home) = homes.next() else { continue };
             let source = |id: FileId| &self.graph.files[id].source;
-            return match homes
-                .find(|&other| other != home && source(other).text != source(home).text)
-            {
+            return match homes.find(|&other| source(other).text != source(home).text) {
                 None => Ok((home, name)),
                 Some(other) => {
                     let (first, second) = (source(home).path.clone(), source(other).path.clone());
@@ -120,7 +110,7 @@ impl<'a> Linker<'a> {
     }
 
     fn unknown(&self, file: FileId, scope: &str, spelling: &str) -> Error {
-        let mut in_reach = Vec::from_iter(self.visible[&file].iter().copied().chain([file]));
+        let mut in_reach = Vec::from_iter(self.graph.visible_from(file).chain([file]));
         in_reach.sort_unstable();
         let in_reach = || in_reach.iter().map(|&id| &self.graph.files[id]);
         // A syntax error can hide a declaration from the skim.
@@ -161,17 +151,20 @@ fn spellings(message: &Message) -> impl Iterator<Item = (&str, Option<&crate::so
 }
 
 /// Refuses an option that is nearly ours, unless the file or one that it imports declares it.
-pub(super) fn check_lookalikes(file: &File, imported: &[&File]) -> Result<()> {
+pub(super) fn check_lookalikes<'a, I: Iterator<Item = &'a File>>(
+    file: &'a File,
+    imported: impl Fn() -> I,
+) -> Result<()> {
     for (lookalike, position) in &file.definitions()?.lookalikes {
         let suffix = format!(".{}", lookalike.name);
-        let declares = |file: &&File| {
+        let declares = |file: &File| {
             let extensions =
                 file.definitions().into_iter().flat_map(|definitions| &definitions.extensions);
             extensions
                 .filter(|name| *name != lookalike.meant)
                 .any(|name| *name == lookalike.name || name.ends_with(&suffix))
         };
-        if !imported.iter().chain([&file]).any(declares) {
+        if !imported().chain([file]).any(declares) {
             return Err(ProtoError::MisspeltOption {
                 name: lookalike.name.clone(),
                 meant: lookalike.meant,

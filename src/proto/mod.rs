@@ -33,10 +33,11 @@ pub(crate) enum ProtoError {
     #[error("{0}\nhelp: correct the syntax on this line or just before it")]
     Syntax(String),
     #[error(
-        "the file has more than the limit of {} statements\nhelp: split it into smaller files",
-        file::MAX_STATEMENTS
+        "the file has more than {} tokens, or a type or package name over {} bytes\nhelp: split it into smaller files, or shorten the name",
+        tokens::MAX_TOKENS,
+        outline::MAX_NAME_BYTES
     )]
-    TooManyStatements,
+    PastLimits,
     #[error("edition {0} is not supported\nhelp: use edition 2023 or 2024, proto2 or proto3")]
     Edition(String),
     #[error("import \"{import}\" was not found; looked in {looked_in}\nhelp: {help}")]

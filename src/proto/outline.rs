@@ -5,8 +5,8 @@ use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorProto};
 use super::tokens::{Token, for_each_statement};
 use crate::text::dotted;
 
-/// protoc and protox refuse deeper declarations.
-const MAX_NESTING: usize = 64;
+/// Each nested name repeats those around it, so long ones would take memory out of all proportion.
+pub(super) const MAX_NAME_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ImportKind {
@@ -29,6 +29,8 @@ pub(super) struct Outline {
     /// Full names, nested ones included.
     pub messages: Vec<String>,
     pub enums: Vec<String>,
+    /// The file has too many tokens or too long a name, and the rest is incomplete.
+    pub is_past_limits: bool,
 }
 
 impl Outline {
@@ -38,14 +40,15 @@ impl Outline {
         let mut package = String::new();
         // For each open block, the message that it is in.
         let mut scopes: Vec<Option<usize>> = Vec::new();
-        for_each_statement(text, |statement| match statement {
+        let is_whole = for_each_statement(text, |statement| match statement {
             [.., last] if last.text == "}" => drop(scopes.pop()),
             [head @ .., last] if last.text == "{" => {
                 let outer = scopes.last().copied().flatten();
-                let declared = declaration(head).filter(|_| scopes.len() < MAX_NESTING);
+                let declared = declaration(head).filter(|_| !outline.is_past_limits);
                 scopes.push(outer);
                 let Some((keyword, name)) = declared else { return };
                 let name = dotted(outer.map_or("", |index| &outline.messages[index]), name);
+                outline.is_past_limits = name.len() > MAX_NAME_BYTES;
                 if keyword == "enum" {
                     outline.enums.push(name);
                 } else {
@@ -68,6 +71,8 @@ impl Outline {
             }
             _ => {}
         });
+        outline.is_past_limits |= !is_whole || package.len() > MAX_NAME_BYTES;
+        package.truncate(package.floor_char_boundary(MAX_NAME_BYTES));
         for name in outline.messages.iter_mut().chain(&mut outline.enums) {
             *name = dotted(&package, name);
         }

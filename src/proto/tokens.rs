@@ -2,6 +2,9 @@
 
 use logos::{Lexer, Logos, Skip};
 
+/// The parser takes up to 300 bytes for each. Google's largest file has about 175,000.
+pub(super) const MAX_TOKENS: usize = 1_200_000;
+
 #[derive(Logos, Clone, Copy)]
 #[logos(skip r"[ \t\r\n\x0b\x0c]+")]
 enum Lexeme {
@@ -40,12 +43,15 @@ impl<'a> Token<'a> {
 }
 
 /// Calls `visit` with each statement's tokens, up to and with the `;`, `{` or `}` that ends it.
-/// An option's value stays inside its statement.
-pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Token<'a>])) {
+/// An option's value stays inside its statement. Tells whether it reached the end within the limit.
+pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Token<'a>])) -> bool {
     let mut lexer = Lexeme::lexer(text);
     let mut statement: Vec<Token> = Vec::new();
     let mut value_depth = 0_usize;
-    while lexer.next().is_some() {
+    for _ in 0..=MAX_TOKENS {
+        if lexer.next().is_none() {
+            return true;
+        }
         let token = Token { text: lexer.slice(), start: lexer.span().start };
         let starts_value = || statement.last().is_some_and(|previous| previous.text == "=");
         let ends_statement = match token.text.as_bytes() {
@@ -66,4 +72,5 @@ pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Toke
             statement.clear();
         }
     }
+    false
 }

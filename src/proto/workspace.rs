@@ -177,7 +177,7 @@ impl Surveyed {
         });
         let messages: Vec<_> = likely
             .map(|surveyed| {
-                link::check_lookalikes(&surveyed.file, &[])?;
+                link::check_lookalikes(&surveyed.file, std::iter::empty)?;
                 surveyed.messages()
             })
             .collect();

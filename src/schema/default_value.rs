@@ -4,17 +4,22 @@ use logos::Logos;
 
 use super::{Column, Kind, Mode};
 
-const FUNCTIONS: &[&str] = &[
-    "CURRENT_DATE",
-    "CURRENT_DATETIME",
-    "CURRENT_TIME",
-    "CURRENT_TIMESTAMP",
-    "GENERATE_UUID",
-    "RAND",
-    "SESSION_USER",
-    "ST_GEOGPOINT",
-    "STRUCT",
+/// The functions, and the columns that each can fill.
+const FUNCTIONS: &[(&str, &[Kind])] = &[
+    ("CURRENT_DATE", &[Kind::Date, Kind::DateTime]),
+    ("CURRENT_DATETIME", &[Kind::DateTime]),
+    ("CURRENT_TIME", &[Kind::Time]),
+    ("CURRENT_TIMESTAMP", &[Kind::Timestamp]),
+    ("GENERATE_UUID", &[Kind::String]),
+    ("RAND", &[Kind::Float64]),
+    ("SESSION_USER", &[Kind::String]),
+    ("ST_GEOGPOINT", &[Kind::Geography]),
+    ("STRUCT", &[Kind::Record]),
 ];
+
+fn function(name: &str) -> Option<&'static [Kind]> {
+    FUNCTIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, kinds)| *kinds)
+}
 
 /// Comments and `;` are no tokens, so a default cannot reach outside its place in DDL.
 #[derive(Logos, Clone, Copy, PartialEq)]
@@ -37,23 +42,45 @@ enum Token {
 
 /// Why BigQuery would refuse `expression` as the default of `column`, if it would.
 pub(crate) fn fault(column: &Column, expression: &str) -> Option<String> {
-    if expression.trim().eq_ignore_ascii_case("NULL") && column.mode != Mode::Nullable {
-        return Some(format!("a {} column cannot default to NULL", column.mode));
+    let mismatch = || format!("it is not a value for a {} column", column.signature());
+    syntax_fault(expression).or_else(|| (!could_fill(column, expression)).then(mismatch))
+}
+
+/// Judges by the first token, and gives the benefit of any doubt to the expression.
+fn could_fill(column: &Column, expression: &str) -> bool {
+    use Kind::*;
+    let mut lexer = Token::lexer(expression);
+    let (token, kind) = (lexer.next(), column.ty.kind);
+    match &*lexer.slice().to_ascii_uppercase() {
+        "NULL" => column.mode == Mode::Nullable,
+        "[" | "ARRAY" => column.mode == Mode::Repeated,
+        "(" => true,
+        _ if column.mode == Mode::Repeated => false,
+        "TRUE" | "FALSE" => kind == Bool,
+        word if token == Some(Ok(Token::Word)) => {
+            function(word).is_none_or(|kinds| kinds.contains(&kind))
+        }
+        text if text.ends_with(['"', '\'']) => !matches!(kind, Int64 | Float64 | Bool | Record),
+        _ => matches!(kind, Int64 | Float64 | Numeric | BigNumeric),
     }
+}
+
+fn syntax_fault(expression: &str) -> Option<String> {
     if expression.contains("'''") || expression.contains("\"\"\"") {
         return Some("write a triple-quoted string with single quotes and escapes".to_owned());
     }
     let mut lexer = Token::lexer(expression);
     let mut depth = 0_usize;
     let mut word: Option<&str> = None;
-    let is_function = |name: &str| FUNCTIONS.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let is_function = |name: &str| function(name).is_some();
     while let Some(token) = lexer.next() {
         let text = lexer.slice();
         match token {
             Ok(Token::Open) => {
                 let callee = word.filter(|_| text == "(");
                 if let Some(name) = callee.filter(|name| !is_function(name)) {
-                    return Some(format!("{name} is not one of {}", FUNCTIONS.join(", ")));
+                    let known: Vec<_> = FUNCTIONS.iter().map(|(name, _)| *name).collect();
+                    return Some(format!("{name} is not one of {}", known.join(", ")));
                 }
                 depth += 1;
             }
@@ -80,8 +107,25 @@ fn is_keyword(word: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn fault_of(expression: &str) -> Option<String> {
-        fault(&Column::new("a", Kind::String.into(), Mode::Nullable), expression)
+    #[test]
+    fn a_default_must_suit_its_column() {
+        for (expression, kind, mode, suits) in [
+            ("1", Kind::Numeric, Mode::Required, true),
+            ("'2020-01-01'", Kind::Date, Mode::Nullable, true),
+            ("[]", Kind::Int64, Mode::Repeated, true),
+            ("'abc'", Kind::Int64, Mode::Nullable, false),
+            ("1", Kind::String, Mode::Nullable, false),
+            ("CURRENT_TIMESTAMP()", Kind::Int64, Mode::Nullable, false),
+            ("[1]", Kind::Int64, Mode::Nullable, false),
+            ("1", Kind::Int64, Mode::Repeated, false),
+            ("NULL", Kind::Int64, Mode::Required, false),
+        ] {
+            assert_eq!(
+                fault(&Column::new("a", kind.into(), mode), expression).is_none(),
+                suits,
+                "{expression}"
+            );
+        }
     }
 
     #[test]
@@ -97,7 +141,7 @@ mod tests {
             "ST_GEOGPOINT(1, 2)",
             "NULL",
         ] {
-            assert_eq!(fault_of(expression), None, "{expression}");
+            assert_eq!(syntax_fault(expression), None, "{expression}");
         }
     }
 
@@ -105,7 +149,7 @@ mod tests {
     fn anything_else_is_refused() {
         for expression in ["NOW()", "none", "1); DROP TABLE t", "1, b INT64", "1 -- x", "'a", "[1"]
         {
-            assert!(fault_of(expression).is_some(), "{expression}");
+            assert!(syntax_fault(expression).is_some(), "{expression}");
         }
     }
 }

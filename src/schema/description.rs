@@ -10,6 +10,7 @@ pub(crate) fn truncate(mut text: String, max_bytes: usize) -> String {
     if text.len() > max_bytes {
         text.truncate(text.floor_char_boundary(max_bytes - TRUNCATED.len()));
         text.push_str(TRUNCATED);
+        text.shrink_to_fit();
     }
     text
 }
@@ -40,7 +41,12 @@ fn cut_stem(text: &str) -> Option<&str> {
 fn split_generated(text: &str) -> (&str, &str) {
     let text = text.trim();
     let (before, last) = text.rsplit_once('\n').unwrap_or(("", text));
-    let is_generated = last.starts_with(VALID_VALUES) || last.starts_with(JSON_NOTE);
+    let names = last.strip_prefix(VALID_VALUES).or(last.strip_prefix(JSON_NOTE));
+    let names = names.and_then(|names| names.strip_suffix(TRUNCATED).or(names.strip_suffix('.')));
+    let is_name =
+        |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '.');
+    let is_generated =
+        names.is_some_and(|names| names.split(',').all(|name| is_name(name.trim_start())));
     if is_generated { (before.trim_end(), last) } else { (text, "") }
 }
 
@@ -77,6 +83,11 @@ mod tests {
             ("By hand.", "Valid values: A.", "By hand."),
             ("By hand.\nValid values: A.", "Valid values: A, B.", "By hand.\nValid values: A, B."),
             ("Valid values: A.", "Valid values: A, B.", "Valid values: A, B."),
+            (
+                "Valid values: A, but ask first.",
+                "Valid values: A.",
+                "Valid values: A, but ask first.",
+            ),
             ("", "Valid values: A.", "Valid values: A."),
             ("By hand.", "Comment.\nValid values: A.", "Comment.\nValid values: A."),
         ] {

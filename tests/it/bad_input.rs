@@ -53,7 +53,8 @@ fn messages_that_all_hold_each_other_are_refused() {
 
 #[test]
 fn endless_nesting_is_refused() {
-    compile(&"message M { ".repeat(100_000)).exits(2).says("m.proto:3");
+    compile(&"message M { ".repeat(100)).exits(2).says("m.proto:3");
+    compile(&"message M { ".repeat(100_000)).exits(2).says("m.proto:1");
     let sandbox = Sandbox::new();
     sandbox.write("deep.json", r#"[{"name": "a", "type": "RECORD", "fields": "#.repeat(10_000));
     sandbox.run("diff deep.json deep.json").exits(2).says("deep.json:1");
@@ -66,9 +67,10 @@ fn an_oversized_file_is_refused() {
     compile(&format!("message M {{ string a = 1; }}\n{}", "// padding\n".repeat(1 << 20)))
         .exits(2)
         .says("8 MiB");
-    compile(&format!("message M {{ {} }}", "bool a=1;".repeat(300_000)))
+    compile(&format!("message M {{ {} }}", "bool a=1;".repeat(300_000))).exits(2).says("tokens");
+    compile(&format!("message M {{ message {} {{}} }}", "N".repeat(3000)))
         .exits(2)
-        .says("statements");
+        .says("2048 bytes");
 }
 
 #[test]
@@ -93,6 +95,14 @@ fn what_is_not_a_proto_is_named() {
         .run("schema -m t.M --descriptor-set set")
         .exits(2)
         .says("not a descriptor set");
+}
+
+#[test]
+fn a_huge_comment_is_not_copied_for_each_column() {
+    let (fields, comment) =
+        (repeated(2000, |n| format!("A a{n} = {n};")), "// words\n".repeat(500_000));
+    let run = compile(&format!("message M {{ {fields} }} message A {{\n{comment}bool b = 1; }}"));
+    assert_eq!(run.exits(0).stdout.matches("...(truncated)").count(), 2000);
 }
 
 #[test]

@@ -93,6 +93,40 @@ fn moving_the_project_hides_nothing() {
 }
 
 #[test]
+fn a_move_that_git_has_not_been_told_of_hides_nothing() {
+    let sandbox = project(false);
+    sandbox.commit().write("infra/bqschema.toml", CONFIG.replace("proto", "../proto"));
+    std::fs::remove_file(sandbox.root.join("bqschema.toml")).unwrap();
+    assert_retype_is_caught(&sandbox, PROTO, "infra");
+}
+
+#[test]
+fn apply_tells_a_rename_from_a_retirement_as_check_does() {
+    let sandbox = project(false);
+    sandbox.write(
+        "bqschema.toml",
+        format!("schema_dir = 's'\nproject = 'p'\ndataset = 'd'\n{CONFIG}"),
+    );
+    let field = "string b = 2 [(gen_bq_schema.bigquery).name = 'bee'];";
+    sandbox
+        .edit(PROTO, "string b = 2;", &format!("{field} reserved 'unrelated';"))
+        .run("generate")
+        .exits(0);
+    sandbox
+        .commit()
+        .edit(PROTO, "string a", "string z")
+        .run("plan --local tables")
+        .exits(1)
+        .says("column-renamed");
+    sandbox
+        .edit(PROTO, "string z", "string a")
+        .edit(PROTO, field, "reserved 'b';")
+        .run("plan --local tables")
+        .exits(0);
+    sandbox.commit().run("plan --local tables").exits(0);
+}
+
+#[test]
 fn against_uses_the_merge_base() {
     let sandbox = project(false);
     sandbox.commit().git("branch work").edit(PROTO, "b = 2;", "b = 2; bool on_main = 3;").commit();

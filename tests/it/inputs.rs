@@ -43,7 +43,7 @@ fn check(case: &Case) {
     let schema = run.exits(0).json();
     assert_eq!(outline(&schema), case.columns);
     let columns: BTreeMap<_, _> = flatten(&schema).into_iter().collect();
-    let description = |path: &String| columns[path]["description"].as_str().unwrap();
+    let description = |path: &String| columns[path]["description"].as_str().unwrap_or_default();
     case.exact.iter().for_each(|(path, text)| assert_eq!(description(path), text));
     case.contains.iter().for_each(|(path, text)| assert!(description(path).contains(text)));
 }

@@ -61,7 +61,7 @@ fn exports<'a>(project: &'a Project, args: &SchemaArgs) -> Result<Vec<Export<'a>
     if args.format != SchemaFormat::Markdown {
         project.validate()?;
     }
-    let verdicts = project.review_on_disk(true)?;
+    let verdicts = project.review_before_use()?;
     let report = project.report(&verdicts);
     if report.is_refused() {
         return Err(Refusal(report).into());

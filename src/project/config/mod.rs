@@ -78,17 +78,6 @@ pub(crate) struct Sources {
     pub descriptor_set: Option<SetSource>,
 }
 
-impl Sources {
-    /// These, with whatever they leave open taken from `fallback`.
-    pub fn or(self, fallback: Self) -> Self {
-        Self {
-            roots: self.roots.or(fallback.roots),
-            message_dir: self.message_dir.or(fallback.message_dir),
-            descriptor_set: self.descriptor_set.or(fallback.descriptor_set),
-        }
-    }
-}
-
 /// The parts of a table's id that one level of the config states.
 #[derive(Clone, Default)]
 pub(crate) struct Place {
@@ -131,6 +120,8 @@ pub(crate) struct Config {
     pub path: Option<PathBuf>,
     pub folder: PathBuf,
     pub sources: Sources,
+    /// The part of `sources` that arguments gave, which holds for earlier revisions too.
+    pub overrides: Sources,
     pub schema_dir: Option<PathBuf>,
     pub against: Option<String>,
     pub discover: bool,
@@ -158,6 +149,16 @@ impl Config {
             .map(|folder| folder.join(FILE_NAME))
             .find(|path| path.symlink_metadata().is_ok());
         Self::load(&path.ok_or_else(|| ConfigError::NotFound(start.into()))?)
+    }
+
+    pub fn override_sources(&mut self, overrides: Sources) {
+        let (given, own) = (overrides.clone(), std::mem::take(&mut self.sources));
+        self.sources = Sources {
+            roots: given.roots.or(own.roots),
+            message_dir: given.message_dir.or(own.message_dir),
+            descriptor_set: given.descriptor_set.or(own.descriptor_set),
+        };
+        self.overrides = overrides;
     }
 
     /// An entry that states nothing of its own.

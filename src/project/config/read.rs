@@ -39,6 +39,7 @@ impl Config {
                     .descriptor_set
                     .map(|path| SetSource::File(join(&folder, path))),
             },
+            overrides: Sources::default(),
             schema_dir: toml.schema_dir.map(|path| join(&folder, path)),
             against: toml.against,
             discover: toml.discover,

@@ -35,6 +35,8 @@ pub(super) enum GitError {
     NoSubmodule(PathBuf),
     #[error("{} is in a loop of symbolic links\nhelp: check against another revision with --against REV", shown(.0))]
     LinkLoop(PathBuf),
+    #[error("{} is new and several configs have gone, so its past is unknown\nhelp: commit the moves on their own, with `git mv`, so that git can follow them", shown(.0))]
+    AmbiguousMove(PathBuf),
 }
 problem_kind!(GitError, Baseline);
 

@@ -105,22 +105,24 @@ impl Revision {
         )
     }
 
-    /// Where a file was, if git sees it as moved since this revision.
+    /// Where a config that this revision lacks was then: git's guess, or else the one file of its
+    /// name that has gone since.
     pub fn former_path(&self, path: &Path) -> Result<Option<PathBuf>> {
-        let arguments = [
-            "diff",
-            "--name-status",
-            "-z",
-            "--find-renames",
-            "--diff-filter=R",
-            &self.commit,
-            "--",
-            "*.toml",
-        ];
-        let renames = ask(&self.top, &arguments)?.unwrap_or_default();
-        let fields: Vec<_> = renames.split('\0').collect();
-        let rename = fields.chunks_exact(3).find(|rename| self.top.join(rename[2]) == path);
-        Ok(rename.map(|rename| self.top.join(rename[1])))
+        let changed = |flags: [&str; 3]| -> Result<Vec<PathBuf>> {
+            let arguments = [&["diff", "-z"], &flags[..], &[&self.commit, "--", "*.toml"]].concat();
+            let output = ask(&self.top, &arguments)?.unwrap_or_default();
+            Ok(output.split_terminator('\0').map(|field| self.top.join(field)).collect())
+        };
+        let renames = changed(["--name-status", "--find-renames", "--diff-filter=R"])?;
+        if let Some([_, old, _]) = renames.chunks_exact(3).find(|rename| rename[2] == path) {
+            return Ok(Some(old.clone()));
+        }
+        let mut gone = changed(["--name-only", "--find-renames", "--diff-filter=D"])?;
+        gone.retain(|old| old.file_name() == path.file_name());
+        if gone.len() > 1 {
+            return Err(GitError::AmbiguousMove(path.into()).into());
+        }
+        Ok(gone.pop())
     }
 
     /// The entry at `path`, and its path with links resolved. Nothing is found outside the repository.
