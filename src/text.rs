@@ -69,6 +69,11 @@ pub(crate) fn dotted(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { [parent, name].join(".") }
 }
 
+/// The last part of a dotted name.
+pub(crate) fn short_name(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
 /// Whether `name` can name a field, a message or a Rust item.
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())

@@ -264,7 +264,13 @@ fn is_confirmed(tables: usize) -> bool {
     if !std::io::stdin().is_terminal() {
         output::note("");
     }
-    answer.trim().eq_ignore_ascii_case("y")
+    let is_confirmed = answer.trim().eq_ignore_ascii_case("y");
+    if !is_confirmed {
+        output::note(
+            "Only `y` is consent; in a script, pass --yes (-force with the Go tool's flags).",
+        );
+    }
+    is_confirmed
 }
 
 /// Drawn only on a terminal.

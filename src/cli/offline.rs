@@ -7,8 +7,8 @@ use super::{Exit, output, reports};
 use crate::error::Result;
 use crate::evolve::{Report, Rule, Target, evolve};
 use crate::files::{Disk, MAX_DATA_MIB, join};
-use crate::project::Project;
 use crate::project::config::ConfigError;
+use crate::project::history::Review;
 use crate::schema::Schema;
 use crate::source::shown;
 use crate::text::counted;
@@ -26,31 +26,45 @@ pub(super) fn diff(args: &DiffArgs) -> Result<Exit> {
     Ok(Exit::of_report(&report))
 }
 
-fn compile(args: &ReviewArgs) -> Result<&'static Project> {
+fn review(args: &ReviewArgs, needs_schema_dir: bool) -> Result<Review<'static>> {
     let project = args.project.compile(args.project.load_config()?)?;
-    project.validate()?;
+    if needs_schema_dir && project.config.schema_dir.is_none() {
+        return Err(ConfigError::NoSchemaDir.into());
+    }
     for table in &project.tables {
         project.config.place_of(&table.entry, args.project.env.as_deref())?;
     }
-    Ok(project)
+    let review = project.review(args.against.as_deref())?;
+    // A setting that names a renamed column is right again once the rename is dealt with.
+    if !review.refuses(|rule| rule == Rule::ColumnRenamed) {
+        project.validate()?;
+    }
+    Ok(review)
+}
+
+fn print(review: &Review, report: &Report, remark: String, args: &ReviewArgs) -> Result<()> {
+    reports::print(report, args.format)?;
+    reports::remark(&remark, args.format)?;
+    if review.refuses(|_| true) {
+        output::note(
+            "If the old form never reached a table, use --against an earlier revision, or an `allow` entry.",
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {
-    let review = compile(args)?.review(args.against.as_deref())?;
+    let review = review(args, false)?;
     let report = review.report(true);
-    reports::print(&report, args.format)?;
-    reports::remark(&review.compared().to_string(), args.format)?;
+    print(&review, &report, review.compared().to_string(), args)?;
     Ok(Exit::of_report(&report))
 }
 
 pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
-    let project = compile(args)?;
-    project.config.schema_dir.as_ref().ok_or(ConfigError::NoSchemaDir)?;
-    let review = project.review(args.against.as_deref())?;
+    let review = review(args, true)?;
     let written = review.write_schema_files()?;
     let report = review.report(false);
-    reports::print(&report, args.format)?;
     let remark = match written.len() {
         0 if report.is_refused() => "Nothing was written.".to_owned(),
         0 => "The schema files are up to date.".to_owned(),
@@ -60,7 +74,7 @@ pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
         ),
         count => format!("Wrote {}.", counted(count, "schema file")),
     };
-    reports::remark(&remark, args.format)?;
+    print(&review, &report, remark, args)?;
     Ok(if fail_on_write && !written.is_empty() { Exit::Refused } else { Exit::of_report(&report) })
 }
 

@@ -12,10 +12,15 @@ use crate::project::Project;
 use crate::project::config::{Config, Entry, SetSource, Sources};
 use crate::proto::Roots;
 use crate::table::TableId;
-use crate::text::suggest;
+use crate::text::{short_name, suggest};
 
 pub(super) fn current_dir() -> Result<PathBuf> {
     existing(Path::new("."))
+}
+
+/// `shop.OrderEvent` makes the table `order_event`, unless it is told otherwise.
+pub(super) fn table_name_of(message: &str) -> String {
+    heck::AsSnakeCase(short_name(message)).to_string()
 }
 
 impl ProjectArgs {
@@ -51,11 +56,8 @@ impl ProjectArgs {
 
     fn config_for(&self, message: &str) -> Result<Config> {
         let id = self.table.as_deref().map(TableId::parse).transpose()?;
-        let short_name = message.rsplit('.').next().unwrap_or_default();
         let mut entry = Entry {
-            key: id
-                .as_ref()
-                .map_or_else(|| heck::AsSnakeCase(short_name).to_string(), |id| id.table.clone()),
+            key: id.as_ref().map_or_else(|| table_name_of(message), |id| id.table.clone()),
             message: Some(message.to_owned()),
             place: id.map(Into::into).unwrap_or_default(),
             ..Entry::default()

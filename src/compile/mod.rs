@@ -35,7 +35,9 @@ pub(crate) enum CompileError {
         "column `{0}` must stay REPEATED, or it could not hold the field's list\nhelp: remove the `mode` override, or store the list whole with `type = \"JSON\"`"
     )]
     ListWouldNotFit(String),
-    #[error("`{path}` matches no field of `{message}`\nhelp: {help}")]
+    #[error(
+        "`{path}` matches no field of `{message}`\nhelp: if the field is retired, remove this entry. Otherwise, {help}"
+    )]
     NoSuchField { path: String, message: String, help: String },
     #[error(
         "`{0}` has no columns inside it to override\nhelp: override `{0}` itself, or remove this entry"

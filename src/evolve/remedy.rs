@@ -22,6 +22,9 @@ impl Remedy<'_> {
     ) -> Option<String> {
         column.field.as_ref()?;
         let value = quoted(value);
+        if let Some(entry) = &column.override_line {
+            return Some(format!("put in its entry at {entry}:\n{key} = {value}"));
+        }
         if let Some(table) = self.config_key.map(toml_key) {
             let path = quoted(field_path);
             return Some(format!(
@@ -66,8 +69,13 @@ impl Remedy<'_> {
     }
 
     pub(super) fn for_rename(self, old: &Column, new: &Column, field_path: &str) -> String {
-        let entry = self.override_of(new, field_path, "name", &old.name);
-        format!("to keep the column, {}", entry.unwrap_or_else(|| "restore its name".to_owned()))
+        let start_anew = format!("to start a new column, reserve the name {}", old.name);
+        match self.override_of(new, field_path, "name", &old.name) {
+            Some(entry) if old.ty.kind == new.ty.kind => {
+                format!("{start_anew}. To keep the column, {entry}")
+            }
+            _ => format!("restore the field or, {start_anew}"),
+        }
     }
 
     /// `names` are those that `message` would have to reserve.

@@ -41,7 +41,8 @@ impl Report {
     pub fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
         let safe = count(|change| change.write.is_some() && !change.is_refused());
-        let warnings = count(|change| change.severity == Severity::Warning);
+        let warnings =
+            count(|change| change.severity == Severity::Warning && change.help.is_some());
         let refused = count(Change::is_refused);
         let mut parts = Vec::new();
         if safe > 0 || refused == 0 {

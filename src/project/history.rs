@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::baseline::Baseline;
+use super::config::Config;
 use super::git::{GitError, Repository, Revision};
 use super::review::{Past, Verdict, read_schema, try_map};
 use super::{Project, ProjectTable};
@@ -49,7 +50,7 @@ pub(crate) struct Review<'a> {
     tables: Vec<Reviewed<'a>>,
     /// What was judged against, unless that was the disk.
     revisions: Vec<Revision>,
-    has_schema_files: bool,
+    config: &'a Config,
 }
 
 /// What is left of a table once it is judged. Its schemas are let go, as there may be thousands.
@@ -83,7 +84,7 @@ impl Project {
         tables.extend(
             removed.into_iter().map(|key| Reviewed { report: self.removal(key), draft: None }),
         );
-        Ok(Review { tables, revisions, has_schema_files: self.config.schema_dir.is_some() })
+        Ok(Review { tables, revisions, config: &self.config })
     }
 
     /// Judges against the schema files on disk. Where a column seems to be lost, the last commit's
@@ -248,6 +249,10 @@ impl Review<'_> {
         self.tables.iter().flat_map(|table| &table.report.changes)
     }
 
+    pub fn refuses(&self, rule: impl Fn(Rule) -> bool) -> bool {
+        self.changes().any(|change| change.is_refused() && rule(change.rule))
+    }
+
     /// The report of `generate`, or with `with_stale_files`, of `check`.
     pub fn report(&self, with_stale_files: bool) -> Report {
         let report = |table: &Reviewed| {
@@ -267,10 +272,13 @@ impl Review<'_> {
     pub fn compared(&self) -> Compared {
         let has_changes =
             self.changes().any(|change| change.write.is_some() || change.is_refused());
+        let has_config = |revision: &Revision| {
+            self.config.path.iter().all(|path| revision.real_path(path).is_some())
+        };
         match &self.revisions[..] {
-            [] if self.has_schema_files => Compared::Disk,
+            [] if self.config.schema_dir.is_some() => Compared::Disk,
             [] => Compared::Nothing,
-            [only] if !has_changes && only.matches_working_tree() => {
+            [only] if !has_changes && has_config(only) && only.matches_working_tree() => {
                 Compared::Itself(only.name.clone())
             }
             all => Compared::Revision(
@@ -281,7 +289,7 @@ impl Review<'_> {
 
     /// Writes the schema files that differ, unless a change is refused, and returns their paths.
     pub fn write_schema_files(&self) -> Result<Vec<PathBuf>> {
-        if self.changes().any(Change::is_refused) {
+        if self.refuses(|_| true) {
             return Ok(Vec::new());
         }
         let drafts = self.tables.par_iter().filter_map(|table| table.draft.as_ref());

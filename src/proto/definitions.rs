@@ -15,7 +15,7 @@ use super::model::{Comments, Definition, Enum, Field, Label, Message, SCALARS, T
 use super::options::{Lookalike, Place, Values};
 use crate::error::{Problem, Result};
 use crate::source::{Position, Source};
-use crate::text::dotted;
+use crate::text::{dotted, short_name};
 
 // Field numbers in descriptor.proto, of which a location's path is made.
 const FILE_MESSAGES: i32 = 4;
@@ -183,9 +183,8 @@ impl Builder<'_> {
         };
         // A group's comment is attached to its message.
         if proto.r#type() == Type::Group
-            && let Some(group) = proto.type_name().rsplit('.').next()
             && let Some(Definition::Message(group)) =
-                self.definitions.types.get(&*dotted(message, group))
+                self.definitions.types.get(&*dotted(message, short_name(proto.type_name())))
             && comments.leading.is_empty()
         {
             comments = group.comments.clone();

@@ -22,7 +22,7 @@ pub(crate) struct Roots {
     /// Folders that are not searched.
     pub(super) excluded: Vec<PathBuf>,
     /// The `buf.yaml` or `go.mod` that the roots came from.
-    pub read_from: Option<PathBuf>,
+    pub(super) read_from: Option<PathBuf>,
 }
 
 impl Roots {

@@ -13,7 +13,7 @@ use super::{ProtoError, Wanted, Workspace};
 use crate::error::{Error, Result};
 use crate::files::{Entry, EntryKind};
 use crate::source::shown;
-use crate::text::nearest;
+use crate::text::{nearest, short_name};
 
 /// The files of some folders. One that cannot be read matters only if a message is not found.
 #[derive(Default)]
@@ -182,9 +182,9 @@ fn is_skipped(entry: &Entry) -> bool {
 
 fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
     const MOST_PARSED: usize = 20;
-    let short_name = |name: &'_ str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
+
     // A syntax error can hide a declaration from the skim.
-    let declaration = format!(" {}", name.rsplit('.').next().unwrap_or_default());
+    let declaration = format!(" {}", short_name(name));
     let suspects = searched.files.iter().filter(|file| file.source.text.contains(&declaration));
     if let Some(error) = suspects.take(MOST_PARSED).find_map(|file| file.definitions().err()) {
         return error;
@@ -192,8 +192,8 @@ fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
 
     let messages =
         || searched.files.iter().flat_map(|file| &file.outline.messages).map(String::as_str);
-    let wanted_short = short_name(name);
-    let namesakes = messages().filter(|known| short_name(known) == wanted_short);
+    let namesakes =
+        messages().filter(|known| short_name(known).eq_ignore_ascii_case(short_name(name)));
     let near = nearest(name, 2, messages())
         .or_else(|| nearest(name, usize::MAX, namesakes))
         .or_else(|| nearest(name, 4, messages()));

@@ -67,7 +67,10 @@ impl Schema {
         let not_a_schema = |reason: String, line: usize| {
             SchemaError::NotASchema(reason).at(&source.at_line(line.max(1)))
         };
-        let malformed = |error: serde_json::Error| not_a_schema(error.to_string(), error.line());
+        let malformed = |error: serde_json::Error| match source.text.find("<<<<<<< ") {
+            Some(marker) => SchemaError::Conflicted.at(&source.at_offset(marker)),
+            None => not_a_schema(error.to_string(), error.line()),
+        };
         let fields = if source.text.trim_start().starts_with('[') {
             serde_json::from_str(&source.text).map_err(malformed)?
         } else {

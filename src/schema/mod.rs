@@ -23,6 +23,10 @@ pub(crate) enum SchemaError {
         "this is not a BigQuery schema: {0}\nhelp: give an array of fields, {{\"fields\": […]}} or a table resource, as `bq show` prints them"
     )]
     NotASchema(String),
+    #[error(
+        "this file holds the markers of a merge conflict\nhelp: resolve the protos, then run `bqschemaupdater generate`"
+    )]
+    Conflicted,
     #[error("unknown type `{name}`\nhelp: {help}")]
     UnknownType { name: String, help: String },
     #[error(

@@ -15,6 +15,7 @@ fn cargo_reruns_the_script_only_for_what_it_read() {
     sandbox.copy_from(&repository().join("examples/build-script"), ".");
     sandbox.edit("Cargo.toml", "\"../..\"", &format!("{:?}", repository()));
     sandbox.write("Cargo.lock", std::fs::read(repository().join("Cargo.lock")).unwrap());
+    sandbox.write("src/main.rs", r#"fn main() { print!("{}", build_script_example::ORDERS) }"#);
     sandbox.write("proto/shop/unrelated.proto", proto(""));
     let cargo = || {
         let mut cargo = Command::new(env!("CARGO"));

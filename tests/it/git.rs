@@ -127,6 +127,13 @@ fn apply_tells_a_rename_from_a_retirement_as_check_does() {
 }
 
 #[test]
+fn renaming_a_clustering_column_is_called_a_rename() {
+    let sandbox = project(false);
+    sandbox.write("bqschema.toml", format!("{CONFIG}cluster = ['a']")).commit();
+    sandbox.edit(PROTO, "string a", "string z").run("check").exits(1).says("column-renamed");
+}
+
+#[test]
 fn against_uses_the_merge_base() {
     let sandbox = project(false);
     sandbox.commit().git("branch work").edit(PROTO, "b = 2;", "b = 2; bool on_main = 3;").commit();
