@@ -141,12 +141,15 @@ def many_tables() -> None:
 def build_script(large_project: Path, parsing: Cost) -> None:
     example, target = REPOSITORY / "examples/build-script", WORK / "example-target"
     subprocess.run(["cargo", "fetch", "--quiet"], cwd=example, check=True)
-    build = ["cargo", "build", "--target-dir", str(target)]
-    row("Clean debug build of the example crate", measure(build, example, 1, lambda: shutil.rmtree(target, ignore_errors=True)))
-    (script,) = target.glob("debug/build/build-script-example-*/build-script-build")
-    run = ["env", f"OUT_DIR={WORK / 'out'}", str(script)]
-    row("Its build script, unoptimised", measure(run, example, 21), "protoc", protoc(["-Iproto", "shop/order.proto"], example, 21))
-    row("The same script on the 1,000 tables", measure(run, large_project, 3), "protoc", parsing)
+    small = protoc(["-Iproto", "shop/order.proto"], example, 21)
+    for name, level in [("unoptimised", 0), ("at `opt-level = 2`", 2)]:
+        build = ["cargo", "build", "--target-dir", str(target), "--config", f"profile.dev.build-override.opt-level={level}"]
+        shutil.rmtree(target, ignore_errors=True)
+        row(f"Clean build of the example crate, script {name}", measure(build, example, 1))
+        (script,) = target.glob("debug/build/build-script-example-*/build-script-build")
+        run = ["env", f"OUT_DIR={WORK / 'out'}", str(script)]
+        row("That script on its one table", measure(run, example, 21), "protoc", small)
+        row("That script on the 1,000 tables", measure(run, large_project, 3), "protoc", parsing)
 
 
 def apply() -> None:

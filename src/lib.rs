@@ -22,6 +22,7 @@ mod compile;
 mod error;
 mod evolve;
 mod files;
+mod parallel;
 mod project;
 mod proto;
 mod schema;

@@ -5,16 +5,16 @@ use std::fmt;
 use std::path::PathBuf;
 
 use foldhash::HashSet;
-use rayon::prelude::*;
 
 use super::baseline::Baseline;
 use super::config::Config;
 use super::git::{GitError, Repository, Revision};
-use super::review::{Past, Verdict, read_schema, try_map};
+use super::review::{Past, Verdict, read_schema};
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{Change, Report, Rule, TableReport, Target, adopt_retired, evolve};
 use crate::files::{Disk, Files, write_if_changed};
+use crate::parallel;
 use crate::schema::Schema;
 use crate::source::{Source, shown};
 
@@ -72,7 +72,7 @@ impl Project {
         let (revisions, parents) = self.revisions(against)?;
         let (mut tables, removed) = if revisions.is_empty() {
             let review = |table| Ok(self.conclude(table, self.judge_on_disk(table, None)?, &[]));
-            (try_map(&self.tables, review)?, self.unclaimed_schema_files()?)
+            (parallel::try_map(&self.tables, review)?, self.unclaimed_schema_files()?)
         } else {
             let baselines = revisions.iter().map(|revision| Baseline::at(revision, self));
             let mut baselines = baselines.collect::<Result<Vec<_>>>()?;
@@ -132,7 +132,7 @@ impl Project {
         let judge = |table: &'a ProjectTable, pasts: Vec<Option<Past>>| {
             self.judge(table, &Vec::from_iter(pasts.into_iter().flatten()))
         };
-        let settled = try_map(&self.tables, |table| {
+        let settled = parallel::try_map(&self.tables, |table| {
             let pasts = pasts(baselines, table)?;
             if baselines
                 .iter()
@@ -154,7 +154,7 @@ impl Project {
             .map(|(table, _)| table)
             .collect();
         baselines.iter_mut().try_for_each(|baseline| baseline.compile(&rest))?;
-        let mut rest = try_map(&rest, |&table| {
+        let mut rest = parallel::try_map(&rest, |&table| {
             Ok(self.conclude(table, judge(table, pasts(baselines, table)?), parents))
         })?
         .into_iter();
@@ -292,10 +292,10 @@ impl Review<'_> {
         if self.refuses(|_| true) {
             return Ok(Vec::new());
         }
-        let drafts = self.tables.par_iter().filter_map(|table| table.draft.as_ref());
-        let written = drafts.map(|draft| {
+        let drafts: Vec<_> = self.tables.iter().filter_map(|table| table.draft.as_ref()).collect();
+        let write = |draft: &&Draft| {
             Ok(write_if_changed(&draft.path, &draft.schema.to_json())?.then(|| draft.path.clone()))
-        });
-        written.filter_map(Result::transpose).collect()
+        };
+        Ok(parallel::try_map(&drafts, write)?.into_iter().flatten().collect())
     }
 }

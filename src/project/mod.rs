@@ -14,11 +14,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use rayon::prelude::*;
 
 use crate::compile::compile_message;
 use crate::error::{Error, Result};
 use crate::files::{Disk, Files};
+use crate::parallel;
 use crate::proto::{DescriptorSet, FileCache, Roots, Wanted, Workspace};
 use crate::schema::Schema;
 use crate::table::{Settings, Table, validate};
@@ -137,21 +137,21 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
         )),
     });
     let (linked, inputs) = workspace.link(&wanted.collect::<Result<Vec<_>>>()?)?;
-    let compiled = entries.into_par_iter().zip(&linked.roots).map(|(entry, &root)| {
-        let compiled = compile_message(&linked, root, &entry.mapping)
-            .map_err(|error| error.or_at(entry.message_line.as_ref()))?;
+    let jobs: Vec<_> = entries.iter().zip(&linked.roots).collect();
+    let compiled = parallel::try_map(&jobs, |(entry, root)| {
+        compile_message(&linked, **root, &entry.mapping)
+            .map_err(|error| error.or_at(entry.message_line.as_ref()))
+    })?;
+    let (mut tables, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
+    for (entry, compiled) in entries.into_iter().zip(compiled) {
         let mut settings = entry.settings.clone();
         settings.description =
             settings.description.or(Some(compiled.description).filter(|text| !text.is_empty()));
         settings.lines.table = settings.lines.table.or(compiled.schema.position().cloned());
-        Ok((ProjectTable { entry, schema: compiled.schema, settings }, compiled.warnings))
-    });
-    // Collected whole first, so that the error reported is that of the first table, every time.
-    let (tables, warnings): (_, Vec<_>) =
-        compiled.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
-    let mut seen = HashSet::default();
-    let warnings =
-        warnings.into_iter().flatten().filter(|warning| seen.insert(warning.cause())).collect();
+        tables.push(ProjectTable { entry, schema: compiled.schema, settings });
+        warnings
+            .extend(compiled.warnings.into_iter().filter(|warning| seen.insert(warning.cause())));
+    }
     Ok(Compilation {
         tables,
         warnings,

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use foldhash::HashSet;
-use rayon::prelude::*;
 
 use super::config::Allow;
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{Change, Judge, Report, Rule, Severity, TableReport, Target, adopt_all};
 use crate::files::{Disk, Files, MAX_DATA_MIB};
+use crate::parallel;
 use crate::schema::{Schema, fold_case};
 use crate::table::{Settings, compare_settings};
 
@@ -44,18 +44,10 @@ pub(crate) fn read_schema(files: &dyn Files, path: Option<&Path>) -> Result<Opti
     source.map(|source| Schema::from_source(&source)).transpose()
 }
 
-/// Maps in parallel, and fails with the first item's error, whichever thread met one first.
-pub(super) fn try_map<'a, T: Sync, U: Send>(
-    items: &'a [T],
-    map: impl Fn(&'a T) -> Result<U> + Sync + Send,
-) -> Result<Vec<U>> {
-    items.par_iter().map(map).collect::<Vec<_>>().into_iter().collect()
-}
-
 impl Project {
     /// Judges every table against its schema file as it is on disk.
     pub fn review_on_disk(&self) -> Result<Vec<Verdict<'_>>> {
-        try_map(&self.tables, |table| self.judge_on_disk(table, None))
+        parallel::try_map(&self.tables, |table| self.judge_on_disk(table, None))
     }
 
     pub(super) fn judge_on_disk<'a>(

@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use prost_reflect::DescriptorPool;
 use prost_types::FileDescriptorProto;
-use rayon::prelude::*;
 
 use super::bridge::Bridge;
 use super::definitions::Definitions;
 use super::outline::Outline;
 use super::{ProtoError, options};
 use crate::error::{Problem, Result};
+use crate::parallel;
 use crate::source::Source;
 
 const EDITIONS: [&str; 2] = ["2023", "2024"];
@@ -57,11 +57,7 @@ impl File {
         // Largest first, so that no thread is left with a long one at the end.
         unparsed.sort_by_key(|file| (std::cmp::Reverse(file.source.text.len()), Arc::as_ptr(file)));
         unparsed.dedup_by_key(|file| Arc::as_ptr(file));
-        let parse = |file: &Arc<Self>| drop(file.definitions());
-        match unparsed.len() {
-            0 | 1 => unparsed.into_iter().for_each(parse),
-            _ => unparsed.into_iter().par_bridge().for_each(parse),
-        }
+        parallel::map(&unparsed, |file| drop(file.definitions()));
     }
 
     /// Whether it may be worth parsing the file to look for `word`.

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::file::File;
 use super::outline::{Import, ImportKind};
 use super::workspace::Origin;
 use super::{ProtoError, Workspace};
 use crate::error::{Error, Problem, Result};
+use crate::parallel;
 use crate::source::{Position, shown};
 
 /// Files that only declare options which we never read, and so may be absent.
@@ -58,11 +58,8 @@ impl ImportGraph {
             let names =
                 round.iter().flat_map(|file| &file.outline.imports).map(|import| &import.name);
             let names: HashSet<_> = names.filter(|name| !resolved.contains_key(*name)).collect();
-            resolved.par_extend(
-                Vec::from_iter(names)
-                    .into_par_iter()
-                    .map(|name| (name.clone(), open(workspace, name))),
-            );
+            let open = |name: &&String| ((*name).clone(), open(workspace, name));
+            resolved.extend(parallel::map(&Vec::from_iter(names), open));
             for file in &round {
                 let edges =
                     file.outline.imports.iter().map(|import| match &resolved[&import.name] {

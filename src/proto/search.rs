@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::file::File;
 use super::workspace::{Origin, Tree};
 use super::{ProtoError, Wanted, Workspace};
 use crate::error::{Error, Result};
 use crate::files::{Entry, EntryKind};
+use crate::parallel;
 use crate::source::shown;
 use crate::text::{nearest, short_name};
 
@@ -25,7 +25,7 @@ pub(super) struct Opened {
 impl Opened {
     fn all(tree: &Tree, paths: &[PathBuf]) -> Self {
         let mut opened = Self::default();
-        for result in paths.par_iter().map(|path| tree.open(path)).collect::<Vec<_>>() {
+        for result in parallel::map(paths, |path| tree.open(path)) {
             match result {
                 Ok(file) => opened.files.extend(file),
                 Err(error) => opened.unreadable.push(error),
@@ -72,11 +72,8 @@ pub(super) fn find(workspace: &Workspace, wanted: &[Wanted]) -> Result<Vec<Arc<F
     let mut nearby: HashMap<PathBuf, Opened> = HashMap::default();
     if let Origin::Tree(tree) = &workspace.0 {
         let folders: HashSet<_> = names.iter().flat_map(|name| package_folders(name)).collect();
-        let folders: Vec<_> = folders.into_iter().collect();
-        nearby.par_extend(folders.into_par_iter().map(|folder| {
-            let opened = Opened::directly_in(tree, &folder);
-            (folder, opened)
-        }));
+        let open = |folder: &PathBuf| (folder.clone(), Opened::directly_in(tree, folder));
+        nearby.extend(parallel::map(&Vec::from_iter(folders), open));
     }
     let nearby: HashMap<_, _> =
         nearby.iter().map(|(folder, opened)| (folder, opened.homes(&names))).collect();

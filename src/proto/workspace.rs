@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::file::File;
 use super::imports::ImportGraph;
@@ -12,6 +11,7 @@ use super::model::{Definition, Linked};
 use super::{DescriptorSet, Message, Roots, link, search};
 use crate::error::Result;
 use crate::files::{Disk, Files, MAX_SOURCE_MIB};
+use crate::parallel;
 use crate::source::Position;
 
 /// Files that were opened, by path. A second tree reuses those whose text is the same.
@@ -171,17 +171,14 @@ impl Surveyed {
 
     /// The messages that name their table in `bigquery_opts`.
     pub fn table_messages(files: &[Self]) -> Result<Vec<Arc<Message>>> {
-        let likely = files.par_iter().filter(|surveyed| surveyed.file.mentions("table_name"));
-        let likely = likely.filter(|surveyed| {
-            surveyed.file.mentions("bigquery") || surveyed.file.mentions("gen_bq_schema")
-        });
-        let messages: Vec<_> = likely
-            .map(|surveyed| {
-                link::check_lookalikes(&surveyed.file, std::iter::empty)?;
-                surveyed.messages()
-            })
-            .collect();
-        let messages = messages.into_iter().collect::<Result<Vec<_>>>()?;
+        let messages = parallel::try_map(files, |surveyed| {
+            let mentions = |word| surveyed.file.mentions(word);
+            if !(mentions("table_name") && (mentions("bigquery") || mentions("gen_bq_schema"))) {
+                return Ok(Vec::new());
+            }
+            link::check_lookalikes(&surveyed.file, std::iter::empty)?;
+            surveyed.messages()
+        })?;
         Ok(messages
             .into_iter()
             .flatten()

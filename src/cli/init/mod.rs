@@ -7,7 +7,6 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
-use rayon::prelude::*;
 
 use super::args::InitArgs;
 use super::project::{current_dir, table_name_of};
@@ -15,6 +14,7 @@ use super::{Exit, UsageError, output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evolve::evolve;
 use crate::files::{Disk, FileError, Files, write_if_changed};
+use crate::parallel;
 use crate::project::Project;
 use crate::project::config::{Config, FILE_NAME};
 use crate::project::review::read_schema;
@@ -73,8 +73,7 @@ fn survey<'a>(
 ) -> Result<(Draft<'a>, Vec<String>)> {
     let mut files = Workspace::of_tree(&Disk, Roots::detect(&Disk, folder)?, None, None).survey();
     files.retain(|file| file.path.starts_with(folder));
-    let parsed: Vec<_> =
-        files.par_iter().map(|file| (file, file.messages().unwrap_or_default())).collect();
+    let parsed: Vec<_> = parallel::map(&files, |file| (file, file.messages().unwrap_or_default()));
     let discover = parsed
         .iter()
         .flat_map(|(_, messages)| messages)

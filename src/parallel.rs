@@ -1,0 +1,30 @@
+//! Work on all cores. rayon's iterators are used in one function that is not generic, since each
+//! further use would be compiled again in every build script that depends on us.
+
+use std::sync::OnceLock;
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::error::Result;
+
+/// Starts the jobs in order, each when a thread is free.
+fn run(jobs: usize, job: &(dyn Fn(usize) + Sync)) {
+    if jobs > 1 { (0..jobs).par_bridge().for_each(job) } else { (0..jobs).for_each(job) }
+}
+
+pub(crate) fn map<'a, T: Sync, U: Send + Sync>(
+    items: &'a [T],
+    map: impl Fn(&'a T) -> U + Sync,
+) -> Vec<U> {
+    let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
+    run(items.len(), &|index| drop(results[index].set(map(&items[index]))));
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+/// Fails with the first item's error, whichever thread met one first.
+pub(crate) fn try_map<'a, T: Sync, U: Send + Sync>(
+    items: &'a [T],
+    try_map: impl Fn(&'a T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    map(items, try_map).into_iter().collect()
+}
