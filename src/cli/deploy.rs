@@ -211,7 +211,7 @@ impl Deployment {
             outcomes.iter_mut().map(RefCell::get_mut).zip(plans).zip(&mut report.tables)
         {
             match outcome {
-                Outcome::Unchanged => continue,
+                Outcome::Unchanged => {}
                 Outcome::Written(remarks) => {
                     remarks.iter().for_each(|remark| {
                         output::note(&format!("warning: {}: {}", table.table, remark.message()))
@@ -232,7 +232,7 @@ impl Deployment {
                 "Not every table is done. Run again: a rerun does only what is left.".to_owned(),
             );
         }
-        if !lines.is_empty() {
+        if plans.iter().any(Plan::writes) {
             reports::remark(&lines.join("\n"), self.format)?;
         }
         if has_new_columns {

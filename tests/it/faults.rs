@@ -164,7 +164,11 @@ fn each_table_has_its_result_and_a_rerun_finishes() {
         ["failed", "created"]
     );
     stage.server.hook(|_, _| None);
-    stage.apply().exits(0).says("~ extra default none → 'x'");
+    stage
+        .apply()
+        .exits(0)
+        .says("~ extra default none → 'x'")
+        .says("p.d.t: updated\np.d.u: unchanged");
     stage.assert_settled();
 }
 
