@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use prost_reflect::MessageDescriptor;
 
-use crate::error::{Error, Result, problem_kind};
+use crate::error::{Error, Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Wanted, Workspace};
 use crate::schema::Schema;
 pub(crate) use expand::compile_message;
@@ -97,7 +97,6 @@ pub fn compile(message: &MessageDescriptor, profile: Profile) -> Result<Schema> 
 
 /// A warning for each field that has no column only because its message has none.
 pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Error> {
-    use crate::error::Problem;
     let records =
         schema.select(|column| column.is_record()).into_iter().map(|(_, column)| &column.fields);
     let messages =

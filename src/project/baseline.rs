@@ -63,13 +63,13 @@ impl<'a> Baseline<'a> {
         if self.config.discover {
             return Ok(entries::of(&self.config, self.workspace()?)?.0);
         }
-        let mut entries = self.config.entries.clone();
-        // With no config to say so, a table existed if its message did.
-        if self.config.path.is_none() {
-            let workspace = self.workspace()?;
-            entries.retain(|entry| {
-                entry.message.as_ref().is_some_and(|name| workspace.declares(name))
-            });
+        let mut entries = Vec::new();
+        for entry in &self.config.entries {
+            // With no config to say so, a table existed if its message did.
+            let message = entry.message.as_deref().unwrap_or_default();
+            if self.config.path.is_some() || self.workspace()?.declares(message)? {
+                entries.push(entry.clone());
+            }
         }
         Ok(entries)
     }

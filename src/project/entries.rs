@@ -18,7 +18,7 @@ pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, 
     let mut entries = config.entries.clone();
     let mut searched = Vec::new();
     if config.discover {
-        let files = workspace.survey();
+        let files = workspace.survey()?;
         discover(config, &files, &mut entries)?;
         searched.extend(files.into_iter().map(|file| file.path).filter(|path| path.is_absolute()));
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use crate::compile::compile_message;
-use crate::error::{Error, Result};
+use crate::error::{Error, Problem, Result};
 use crate::files::{Disk, Files};
 use crate::parallel;
 use crate::proto::{DescriptorSet, FileCache, Roots, Wanted, Workspace};
@@ -131,10 +131,7 @@ struct Compilation {
 fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compilation> {
     let wanted = entries.iter().map(|entry| match &entry.message {
         Some(name) => Ok(Wanted { name, position: entry.message_line.as_ref() }),
-        None => Err(crate::error::Problem::at(
-            ConfigError::NoMessage(entry.key.clone()),
-            &entry.settings.lines.table,
-        )),
+        None => Err(ConfigError::NoMessage(entry.key.clone()).at(&entry.settings.lines.table)),
     });
     let (linked, inputs) = workspace.link(&wanted.collect::<Result<Vec<_>>>()?)?;
     let jobs: Vec<_> = entries.iter().zip(&linked.roots).collect();

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::file::File;
 use super::workspace::{Origin, Tree};
 use super::{ProtoError, Wanted, Workspace};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Entry, EntryKind};
 use crate::parallel;
 use crate::source::shown;
@@ -18,7 +18,7 @@ use crate::text::{nearest, short_name};
 /// The files of some folders. One that cannot be read matters only if a message is not found.
 #[derive(Default)]
 pub(super) struct Opened {
-    pub files: Vec<Arc<File>>,
+    files: Vec<Arc<File>>,
     unreadable: Vec<Error>,
 }
 
@@ -42,6 +42,12 @@ impl Opened {
             }
             Err(error) => Self { files: Vec::new(), unreadable: vec![error] },
         }
+    }
+
+    /// For when absence is to be believed. What git has lost of a revision may hide anything.
+    pub fn complete(self) -> Result<Vec<Arc<File>>> {
+        let lost = self.unreadable.into_iter().find(|error| error.kind() == ErrorKind::Baseline);
+        lost.map_or(Ok(self.files), Err)
     }
 
     /// The files that declare each of the wanted names.
@@ -123,7 +129,12 @@ pub(super) fn everything(workspace: &Workspace) -> Opened {
     match &workspace.0 {
         Origin::Tree(tree) => match &tree.message_dir {
             Some(folder) => Opened::directly_in(tree, folder),
-            None => Opened::all(tree, &walk(tree)),
+            None => {
+                let (paths, unlisted) = walk(tree);
+                let mut opened = Opened::all(tree, &paths);
+                opened.unreadable.extend(unlisted);
+                opened
+            }
         },
         Origin::Set(set) => {
             let mut files: Vec<_> = set.files.values().cloned().collect();
@@ -134,8 +145,9 @@ pub(super) fn everything(workspace: &Workspace) -> Opened {
 }
 
 /// Every `.proto` under the roots. Links are followed last, and to each folder once.
-fn walk(tree: &Tree) -> Vec<PathBuf> {
-    let mut protos = Vec::new();
+/// The errors are those of folders that could not be listed.
+fn walk(tree: &Tree) -> (Vec<PathBuf>, Vec<Error>) {
+    let (mut protos, mut unlisted) = (Vec::new(), Vec::new());
     let mut visited: HashSet<PathBuf> = HashSet::default();
     let mut starts: VecDeque<_> = tree.roots.searched().map(|root| root.folder.clone()).collect();
     let roots: Vec<_> = starts.iter().filter_map(|root| tree.files.real_path(root)).collect();
@@ -150,7 +162,8 @@ fn walk(tree: &Tree) -> Vec<PathBuf> {
             if tree.roots.excluded.contains(&folder) || !visited.insert(real.clone()) {
                 continue;
             }
-            let entries = tree.files.list(&folder).unwrap_or_default();
+            let entries =
+                tree.files.list(&folder).map_err(|error| unlisted.push(error)).unwrap_or_default();
             // Cargo and other tools mark their output folders, which hold copies.
             if entries.iter().any(|entry| entry.name == "CACHEDIR.TAG") {
                 continue;
@@ -169,7 +182,7 @@ fn walk(tree: &Tree) -> Vec<PathBuf> {
         }
     }
     protos.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    protos
+    (protos, unlisted)
 }
 
 fn is_skipped(entry: &Entry) -> bool {
@@ -177,13 +190,16 @@ fn is_skipped(entry: &Entry) -> bool {
     entry.name.starts_with('.') || entry.name == "node_modules" || is_bazel_output
 }
 
-fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
+/// A syntax error that may hide the message's declaration from the skim.
+pub(super) fn hiding_error(name: &str, files: &[Arc<File>]) -> Option<Error> {
     const MOST_PARSED: usize = 20;
-
-    // A syntax error can hide a declaration from the skim.
     let declaration = format!(" {}", short_name(name));
-    let suspects = searched.files.iter().filter(|file| file.source.text.contains(&declaration));
-    if let Some(error) = suspects.take(MOST_PARSED).find_map(|file| file.definitions().err()) {
+    let suspects = files.iter().filter(|file| file.source.text.contains(&declaration));
+    suspects.take(MOST_PARSED).find_map(|file| file.definitions().err())
+}
+
+fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
+    if let Some(error) = hiding_error(name, &searched.files) {
         return error;
     }
 

@@ -134,19 +134,25 @@ impl<'a> Workspace<'a> {
         Ok((linked, read))
     }
 
-    /// Whether some file declares the message.
-    pub fn declares(&self, name: &str) -> bool {
-        search::find(self, &[Wanted { name, position: None }]).is_ok()
+    /// Whether some file declares the message. It is an error if that cannot be told.
+    pub fn declares(&self, name: &str) -> Result<bool> {
+        if search::find(self, &[Wanted { name, position: None }]).is_ok() {
+            return Ok(true);
+        }
+        let files = search::everything(self).complete()?;
+        let is_declared =
+            files.iter().any(|file| file.outline.messages.iter().any(|own| own == name));
+        search::hiding_error(name, &files).map_or(Ok(is_declared), Err)
     }
 
     /// Every file that a search covers, with the messages that it declares.
-    pub fn survey(&self) -> Vec<Surveyed> {
+    pub fn survey(&self) -> Result<Vec<Surveyed>> {
         let survey = |file: Arc<File>| Surveyed {
             path: file.source.path.clone(),
             imports: file.outline.imports.iter().map(|import| import.name.clone()).collect(),
             file,
         };
-        search::everything(self).files.into_iter().map(survey).collect()
+        Ok(search::everything(self).complete()?.into_iter().map(survey).collect())
     }
 }
 

@@ -210,3 +210,27 @@ fn one_message_is_checked_without_a_config() {
     sandbox.run("check -m t.M").exits(1).says("[(gen_bq_schema.bigquery).name = \"a\"]");
     sandbox.run("check -m t.N").exits(0).says("new table");
 }
+
+#[test]
+fn a_message_that_may_have_existed_is_not_taken_for_new() {
+    let sandbox = project(false);
+    sandbox.edit(PROTO, "message M {", "message Open { message M {").commit();
+    sandbox
+        .edit(PROTO, "message Open { ", "")
+        .run("check -m t.M")
+        .exits(2)
+        .says("cannot read the baseline");
+
+    sandbox.write("bqschema.toml", "discover = true").commit();
+    let blob = sandbox.try_git(&format!("rev-parse HEAD:{PROTO}")).stdout;
+    std::fs::remove_file(sandbox.root.join(format!(
+        ".git/objects/{}/{}",
+        &blob[..2],
+        blob[2..].trim()
+    )))
+    .unwrap();
+    sandbox.edit(PROTO, "string a", "int64 a");
+    for command in ["check", "check -m t.M"] {
+        sandbox.run(command).exits(2).says("has no object");
+    }
+}

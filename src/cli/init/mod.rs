@@ -71,7 +71,8 @@ fn survey<'a>(
     folder: &Path,
     path: &'a Path,
 ) -> Result<(Draft<'a>, Vec<String>)> {
-    let mut files = Workspace::of_tree(&Disk, Roots::detect(&Disk, folder)?, None, None).survey();
+    let mut files =
+        Workspace::of_tree(&Disk, Roots::detect(&Disk, folder)?, None, None).survey()?;
     files.retain(|file| file.path.starts_with(folder));
     let parsed: Vec<_> = parallel::map(&files, |file| (file, file.messages().unwrap_or_default()));
     let discover = parsed

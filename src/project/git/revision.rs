@@ -169,6 +169,10 @@ impl Files for Revision {
 
     fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
         let Some((node, real)) = self.find(folder)? else { return Ok(Vec::new()) };
+        // The working tree shows nothing there either.
+        if node.mode == Mode::Submodule && !real.join(".git").exists() {
+            return Ok(Vec::new());
+        }
         let entry = |(name, node): (&String, &Node)| {
             let kind = match node.mode {
                 Mode::File => EntryKind::File,
