@@ -240,15 +240,9 @@ impl<'a> Judge<'a> {
     }
 
     fn removal(&self, parent: &Path, column: &Column, ledger: &Ledger, new: &Schema) -> Change {
-        let (unretired, message) = ledger.unretired(column, new.origin.as_deref());
-        let former_field = ledger.former(column).and_then(|former| former.field.as_ref());
-        let former_name = former_field
-            .map(|field| &*field.name)
-            .filter(|_| unretired.iter().any(|unretired| std::ptr::eq(*unretired, column)));
-        let mut names = Vec::from_iter(
-            former_name.into_iter().chain(unretired.iter().map(|column| column.name())),
-        );
-        names.dedup();
+        let (names, message) = ledger
+            .emptied(column)
+            .unwrap_or_else(|| (ledger.names_of(column), new.origin.as_deref()));
         let path = dotted(&parent.columns, &column.name);
         let change = self.change(Rule::ColumnRemoved, &path, format!("{} removed", column.ty));
         change

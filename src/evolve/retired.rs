@@ -84,38 +84,37 @@ impl<'a> Ledger<'a> {
         by_number.or_else(|| self.by_field_name.get(&self.key(&column.name))).copied()
     }
 
-    /// Where a column's retirement has to be written. For a RECORD whose field is still there, but
-    /// has been emptied, that is inside it.
-    pub fn unretired<'c>(
+    /// The name of the column's former field, if that was another, and then its own.
+    pub fn names_of<'c>(&self, column: &'c Column) -> Vec<&'c str>
+    where
+        'a: 'c,
+    {
+        let field = self.former(column).and_then(|former| former.field.as_ref());
+        let other = field.map(|field| &*field.name).filter(|name| *name != column.name);
+        other.into_iter().chain([column.name()]).collect()
+    }
+
+    /// For a RECORD whose field is still there but has been emptied: the names that are still to be
+    /// reserved inside it, and the message to reserve them in.
+    pub fn emptied<'c>(
         &self,
         column: &'c Column,
-        message: Option<&'a MessageOrigin>,
-    ) -> (Vec<&'c Column>, Option<&'a MessageOrigin>) {
-        let emptied = self
-            .left_out
-            .get(&self.key(&column.name))
-            .and_then(|field| field.empty_message.as_deref());
-        let Some(emptied) = emptied.filter(|_| column.is_record()) else {
-            return (vec![column], message);
-        };
+    ) -> Option<(Vec<&'c str>, Option<&'a MessageOrigin>)> {
+        let field = self.left_out.get(&self.key(&column.name)).filter(|_| column.is_record())?;
+        let message = field.empty_message.as_deref()?;
         let inner = Ledger::new(
             &column.fields,
-            Some(emptied),
+            Some(message),
             self.former(column).map(|former| &former.fields),
         );
-        let missing: Vec<_> =
-            column.fields().iter().filter(|column| !inner.accounts_for(column)).collect();
-        match missing.iter().find(|column| inner.left_out.contains_key(&inner.key(&column.name))) {
-            Some(also_emptied) => inner.unretired(also_emptied, Some(emptied)),
-            None => (missing, Some(emptied)),
-        }
+        let missing = || column.fields().iter().filter(|column| !inner.accounts_for(column));
+        let deeper = missing().find_map(|column| inner.emptied(column));
+        Some(deeper.unwrap_or_else(|| (missing().map(Column::name).collect(), Some(message))))
     }
 
     pub fn accounts_for(&self, column: &Column) -> bool {
         let former = self.former(column);
-        let former_field = former.and_then(|former| former.field.as_ref());
-        let names = [Some(column.name.as_str()), former_field.map(|field| &*field.name)];
-        let by_name = names.into_iter().flatten().map(|name| self.key(name)).any(|key| {
+        let by_name = self.names_of(column).into_iter().map(|name| self.key(name)).any(|key| {
             self.reserved.contains(&key)
                 || self.left_out.get(&key).is_some_and(|field| explains(field, column, former))
         });
@@ -149,8 +148,9 @@ fn adopt(merged: &mut Schema, donor: &Schema, declared: Option<&Schema>) {
         .map(|(i, c)| (fold_case(&c.name).into_owned(), i))
         .collect();
     let declared_columns = declared.map(ByName::new);
-    let ledger =
-        std::cell::LazyCell::new(|| declared.map(|declared| Ledger::of(donor, declared, None)));
+    let ledger = std::cell::LazyCell::new(|| {
+        declared.map(|declared| Ledger::new(donor, declared.origin.as_deref(), None))
+    });
     for column in &donor.columns {
         match places.get(&*fold_case(&column.name)).map(|&place| &mut merged.columns[place]) {
             Some(own) if own.is_record() && column.is_record() => {

@@ -1,4 +1,4 @@
-//! Judges each table against its past, offline, and keeps the schema files.
+//! Judges each table against its past, offline, and applies its waivers.
 
 use std::borrow::Cow;
 use std::path::Path;
