@@ -33,7 +33,8 @@ macro_rules! catalogue {
         }
 
         impl Rule {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+            /// Every rule, in the order of the manual.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             pub(crate) fn id(self) -> &'static str {
                 match self { $(Self::$variant => $id,)* }

@@ -48,12 +48,9 @@ fn check(case: &Case) {
     case.contains.iter().for_each(|(path, text)| assert!(description(path).contains(text)));
 }
 
-#[test]
-fn each_case_gives_its_result() {
+pub fn trials() -> Vec<libtest_mimic::Trial> {
     let cases: BTreeMap<String, Case> =
         toml::from_str(include_str!("../../testdata/inputs.toml")).unwrap();
-    for (name, case) in &cases {
-        println!("{name}");
-        check(case);
-    }
+    let trial = |(name, case)| crate::trial(format!("inputs::{name}"), move || check(&case));
+    cases.into_iter().map(trial).collect()
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -77,22 +77,31 @@ fn play(script: &str) -> String {
     transcript
 }
 
-fn files_in(folder: &str) -> BTreeSet<PathBuf> {
-    fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path()).collect()
+fn files_in(folder: &Path) -> BTreeSet<PathBuf> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
-fn play_group(group: &str) {
-    for path in files_in(&format!("testdata/{group}")) {
-        let transcript = play(&fs::read_to_string(&path).unwrap());
-        insta::with_settings!({
-            snapshot_path => repository().join("snapshots").join(group),
-            prepend_module_to_snapshot => false,
-            omit_expression => true,
-        }, { insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), transcript) });
+fn name_of(path: &Path) -> String {
+    path.file_stem().unwrap().to_str().unwrap().to_owned()
+}
+
+fn check(group: &str, script: &Path) {
+    let transcript = play(&fs::read_to_string(script).unwrap());
+    insta::with_settings!({
+        snapshot_path => repository().join("snapshots").join(group),
+        prepend_module_to_snapshot => false,
+        omit_expression => true,
+    }, { insta::assert_snapshot!(name_of(script), transcript) });
+}
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    let mut trials = Vec::new();
+    for folder in files_in(&repository().join("testdata")).iter().filter(|path| path.is_dir()) {
+        for script in files_in(folder) {
+            let group = name_of(folder);
+            let name = format!("{group}::{}", name_of(&script));
+            trials.push(crate::trial(name, move || check(&group, &script)));
+        }
     }
+    trials
 }
-
-macro_rules! groups {
-    ($($group:ident)*) => { $(#[test] fn $group() { play_group(stringify!($group)) })* };
-}
-groups!(mapping refused evolution project config tables exports);
