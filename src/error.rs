@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::source::{Position, write_context};
-use crate::text::printable;
+use crate::diagnostic::Diagnostic;
+use crate::lines::{Lines, Tone};
+use crate::source::Position;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -31,9 +32,14 @@ pub enum ErrorKind {
     Refused,
 }
 
-/// A module's own error. Its text is the cause, then the remedy on a line that starts `help: `.
-pub(crate) trait Problem: std::error::Error + Send + Sync + 'static {
+/// A module's own error. Its `Display` is the cause, and its `help` the remedy.
+pub(crate) trait Problem: miette::Diagnostic + Send + Sync + 'static {
     fn kind(&self) -> ErrorKind;
+
+    /// A longer account, to print below the cause.
+    fn details(&self) -> Option<Lines> {
+        None
+    }
 
     fn at<'a>(self, position: impl Into<Option<&'a Position>>) -> Error
     where
@@ -45,11 +51,13 @@ pub(crate) trait Problem: std::error::Error + Send + Sync + 'static {
 
 /// A failure, with its cause, its place in a file and a remedy.
 ///
-/// `Debug` prints the same as `Display`, so that `unwrap` in a build script stays readable.
+/// `Display` prints all three. `Debug` prints the same, so that `unwrap` in a build script stays
+/// readable.
 #[derive(Clone)]
 pub struct Error {
     problem: Arc<dyn Problem>,
     position: Option<Position>,
+    related: Vec<Error>,
 }
 
 impl Error {
@@ -58,9 +66,24 @@ impl Error {
         self.problem.kind()
     }
 
+    /// What went wrong, without the place and the remedy.
+    pub fn message(&self) -> String {
+        self.problem.to_string()
+    }
+
+    /// What to do about it. It may have several lines.
+    pub fn help(&self) -> Option<String> {
+        self.problem.help().map(|help| help.to_string())
+    }
+
     /// The line that is at fault, if there is one.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_ref()
+    }
+
+    /// The further failures, where several tables failed in one call.
+    pub fn related(&self) -> &[Error] {
+        &self.related
     }
 
     pub(crate) fn or_at(mut self, position: Option<&Position>) -> Self {
@@ -68,34 +91,34 @@ impl Error {
         self
     }
 
-    pub(crate) fn cause_and_help(&self) -> (String, Option<String>) {
-        let text = self.problem.to_string();
-        match text.rsplit_once("\nhelp: ") {
-            Some((cause, help)) => (cause.to_owned(), Some(help.to_owned())),
-            None => (text, None),
-        }
+    pub(crate) fn problem<P: Problem>(&self) -> Option<&P> {
+        let problem: &(dyn std::error::Error + 'static) = &*self.problem;
+        problem.downcast_ref()
     }
 
-    pub(crate) fn cause(&self) -> String {
-        self.cause_and_help().0
+    pub(crate) fn diagnostic(&self) -> Diagnostic {
+        Diagnostic { message: self.message(), help: self.help(), position: self.position.clone() }
+    }
+
+    pub(crate) fn lines(&self, label: &str) -> Lines {
+        let mut lines = self.diagnostic().lines(Tone::Error, label);
+        if let Some(details) = self.problem.details() {
+            lines.push_blank();
+            lines.append(details);
+        }
+        lines
     }
 }
 
 impl<P: Problem> From<P> for Error {
     fn from(problem: P) -> Self {
-        Self { problem: Arc::new(problem), position: None }
+        Self { problem: Arc::new(problem), position: None, related: Vec::new() }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.kind() == ErrorKind::Refused {
-            // A refusal holds a whole report, which is laid out already.
-            return self.problem.fmt(f);
-        }
-        let (cause, help) = self.cause_and_help();
-        f.write_str(&printable(&cause))?;
-        write_context(f, self.position(), help.as_deref())
+        self.lines("").fmt(f)
     }
 }
 
@@ -105,7 +128,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.problem.source()
+    }
+}
 
 /// Makes an error enum a [`Problem`] of one kind.
 macro_rules! problem_kind {

@@ -13,19 +13,33 @@ pub(crate) const MAX_DATA_MIB: u64 = 256;
 /// The most that is read of a file that people edit: a `.proto` or a config.
 pub(crate) const MAX_SOURCE_MIB: u64 = 8;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum FileError {
-    #[error("cannot read {}: {cause}\nhelp: check the path, its permissions and any symbolic link on the way", shown(.path))]
-    Read { path: PathBuf, cause: io::Error },
-    #[error("cannot write {}: {cause}\nhelp: check the folder's permissions and free space", shown(.path))]
-    Write { path: PathBuf, cause: io::Error },
-    #[error("{} does not exist\nhelp: check the path", shown(.0))]
+    #[error("cannot read {}: {cause}", shown(.path))]
+    #[diagnostic(help("check the path, its permissions and any symbolic link on the way"))]
+    Read {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error("cannot write {}: {cause}", shown(.path))]
+    #[diagnostic(help("check the folder's permissions and free space"))]
+    Write {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error("{} does not exist", shown(.0))]
+    #[diagnostic(help("check the path"))]
     Missing(PathBuf),
-    #[error("{} is a folder or a device, not a file\nhelp: put a file at this path", shown(.0))]
+    #[error("{} is a folder or a device, not a file", shown(.0))]
+    #[diagnostic(help("put a file at this path"))]
     NotAFile(PathBuf),
-    #[error("{} is larger than the limit of {limit_mib} MiB\nhelp: split it into smaller files", shown(.path))]
+    #[error("{} is larger than the limit of {limit_mib} MiB", shown(.path))]
+    #[diagnostic(help("split it into smaller files"))]
     TooLarge { path: PathBuf, limit_mib: u64 },
-    #[error("{} is not UTF-8 text: it is binary or UTF-16\nhelp: save it as UTF-8", shown(.0))]
+    #[error("{} is not UTF-8 text: it is binary or UTF-16", shown(.0))]
+    #[diagnostic(help("save it as UTF-8"))]
     NotText(PathBuf),
 }
 problem_kind!(FileError, Io);

@@ -19,9 +19,11 @@ pub mod build;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+mod diagnostic;
 mod error;
 mod evolve;
 mod files;
+mod lines;
 mod parallel;
 mod project;
 mod proto;
@@ -31,8 +33,9 @@ mod table;
 mod text;
 
 pub use compile::{Profile, compile};
+pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorKind, Result};
-pub use evolve::{Change, Evolution, Rule, Severity, evolve};
+pub use evolve::{Change, Evolution, Report, Rule, Severity, evolve};
 pub use schema::{Column, Mode, Schema, Type};
 pub use source::Position;
 #[cfg(feature = "bigquery")]

@@ -4,8 +4,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::text::printable;
-
 /// A longer line, as in a minified file, is shown cut.
 const EXCERPT_CHARS: usize = 160;
 
@@ -59,6 +57,12 @@ impl Position {
     pub fn line(&self) -> usize {
         self.line
     }
+
+    /// The line's text, if the file has any.
+    pub(crate) fn excerpt(&self) -> Option<String> {
+        let text = self.source.line(self.line)?.trim();
+        Some(text.chars().take(EXCERPT_CHARS).collect::<String>().replace('\t', " "))
+    }
 }
 
 impl fmt::Display for Position {
@@ -71,26 +75,6 @@ impl fmt::Debug for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-/// The lines under the headline of an error or a finding: the place, its text and the remedy.
-pub(crate) fn write_context(
-    f: &mut fmt::Formatter<'_>,
-    position: Option<&Position>,
-    help: Option<&str>,
-) -> fmt::Result {
-    if let Some(position) = position {
-        write!(f, "\n  --> {}", printable(&position.to_string()))?;
-        if let Some(text) = position.source.line(position.line) {
-            let excerpt: String = text.trim().chars().take(EXCERPT_CHARS).collect();
-            write!(f, "\n{:>5} | {}", position.line, printable(&excerpt.replace('\t', " ")))?;
-        }
-    }
-    for (index, line) in help.unwrap_or_default().lines().enumerate() {
-        let margin = if index == 0 { "  help: " } else { "        " };
-        write!(f, "\n{margin}{}", printable(line))?;
-    }
-    Ok(())
 }
 
 /// A path as a person in the current folder would type it.

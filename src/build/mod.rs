@@ -27,15 +27,13 @@ use crate::proto::{DescriptorSet, Roots};
 use crate::table::IdPart;
 use crate::text::printable;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum BuildError {
-    #[error(
-        "OUT_DIR is not set\nhelp: call this from a build script, or name a folder with `Builder::out_dir`"
-    )]
+    #[error("OUT_DIR is not set")]
+    #[diagnostic(help("call this from a build script, or name a folder with `Builder::out_dir`"))]
     NoOutDir,
-    #[error(
-        "table `{table}` would be the constant {constant}, which is taken\nhelp: give the table another key, and keep its id with `table = \"…\"`"
-    )]
+    #[error("table `{table}` would be the constant {constant}, which is taken")]
+    #[diagnostic(help("give the table another key, and keep its id with `table = \"…\"`"))]
     SameConstant { table: String, constant: String },
 }
 problem_kind!(BuildError, Config);
@@ -159,13 +157,15 @@ impl Builder {
         let verdicts = project.review_on_disk()?;
         let report = project.report(&verdicts);
         if report.is_refused() {
-            return Err(Refusal(report).into());
+            return Err(Refusal::Unsafe(report).into());
         }
 
         let findings =
             report.changes().filter(|(_, change)| change.severity() == Severity::Warning);
         let findings = findings.map(|(table, change)| format!("{table}: {}", change.message()));
-        for warning in project.warnings.iter().map(crate::Error::cause).chain(findings) {
+        for warning in
+            project.warnings.iter().map(|warning| warning.message.clone()).chain(findings)
+        {
             println!("cargo:warning={}", printable(&warning));
         }
         let folder = out_dir.join("bqschema");

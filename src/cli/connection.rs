@@ -7,7 +7,6 @@ use crate::files::join;
 use crate::table::bigquery::{BigQuery, Client};
 use crate::table::local::Local;
 use crate::table::store::Store;
-use crate::text::printable;
 
 /// Work that can be done on any store.
 pub(super) trait Job {
@@ -38,7 +37,7 @@ impl StoreArgs {
         options.endpoint.clone_from(&self.endpoint);
         options.timeout = self.timeout.unwrap_or(options.timeout);
         options.retry_delay = self.retry_delay.unwrap_or(options.retry_delay);
-        options.on_retry = |notice| output::note(&format!("warning: {}", printable(notice)));
+        options.on_retry = |notice| output::warn(&crate::Diagnostic::new(notice));
         options
     }
 }

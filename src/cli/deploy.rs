@@ -113,7 +113,7 @@ impl Job for Deployment {
             reports::print(&report, self.format)?;
         }
         if self.format != ReportFormat::Text && !yes {
-            output::note(&report.to_string());
+            output::note_lines(&report.lines());
         }
         let mut outcomes: Vec<_> = plans
             .iter()
@@ -148,7 +148,7 @@ impl Deployment {
         for error in plans
             .iter()
             .filter_map(|plan| plan.as_ref().err())
-            .filter(|error| causes.insert(error.cause()))
+            .filter(|error| causes.insert(error.message()))
         {
             reports::print_error(error, self.format);
         }
@@ -161,10 +161,14 @@ impl Deployment {
     fn warn_of_change_history(&self, plans: &[Plan]) {
         for (table, _) in self.tables.iter().zip(plans).filter(|(_, plan)| plan.writes()) {
             if let Some(enabled) = table.settings.enable_change_history {
-                output::note(&format!(
-                    "warning: the REST API cannot set enable_change_history\n  help: unless it is set already, run:\n        ALTER TABLE `{}` SET OPTIONS (enable_change_history = {enabled});",
+                let help = format!(
+                    "unless it is set already, run:\nALTER TABLE `{}` SET OPTIONS (enable_change_history = {enabled});",
                     table.id
-                ));
+                );
+                output::warn(&crate::Diagnostic {
+                    help: Some(help),
+                    ..crate::Diagnostic::new("the REST API cannot set enable_change_history")
+                });
             }
         }
     }
@@ -214,7 +218,11 @@ impl Deployment {
                 Outcome::Unchanged => {}
                 Outcome::Written(remarks) => {
                     remarks.iter().for_each(|remark| {
-                        output::note(&format!("warning: {}: {}", table.table, remark.message()))
+                        output::warn(&crate::Diagnostic::new(format!(
+                            "{}: {}",
+                            table.table,
+                            remark.message()
+                        )))
                     });
                     table.changes.append(remarks);
                     has_new_columns |= plan.has(Rule::ColumnAdded) && !plan.has(Rule::TableAdded);

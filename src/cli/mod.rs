@@ -23,32 +23,41 @@ use crate::source::shown;
 use args::{Cli, Command, ReportFormat};
 use deploy::Action;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum UsageError {
-    #[error("`{pattern}` matches no table\nhelp: {help}")]
+    #[error("`{pattern}` matches no table")]
+    #[diagnostic(help("{help}"))]
     NoMatch { pattern: String, help: String },
-    #[error(
-        "there are no tables to work on\nhelp: add one to bqschema.toml, or exclude fewer:\n[tables.orders]\nmessage = \"shop.Order\""
-    )]
+    #[error("there are no tables to work on")]
+    #[diagnostic(help(
+        "add one to bqschema.toml, or exclude fewer:\n[tables.orders]\nmessage = \"shop.Order\""
+    ))]
     NoTables,
-    #[error("JSON holds one schema, and there are several tables\nhelp: name one: {0}")]
+    #[error("JSON holds one schema, and there are several tables")]
+    #[diagnostic(help("name one: {0}"))]
     WhichTable(String),
-    #[error(
-        "--create-dataset needs a location, which cannot be changed later\nhelp: pass --location, such as US or europe-west1, or set `location` in bqschema.toml"
-    )]
+    #[error("--create-dataset needs a location, which cannot be changed later")]
+    #[diagnostic(help(
+        "pass --location, such as US or europe-west1, or set `location` in bqschema.toml"
+    ))]
     NoLocation,
-    #[error("{} exists, and is left as it is\nhelp: edit it, or move it away first", shown(.0))]
+    #[error("{} exists, and is left as it is", shown(.0))]
+    #[diagnostic(help("edit it, or move it away first"))]
     Exists(PathBuf),
-    #[error(
-        "there is no file or table `{0}`\nhelp: give a schema file's path, or a table as PROJECT.DATASET.TABLE"
-    )]
+    #[error("there is no file or table `{0}`")]
+    #[diagnostic(help("give a schema file's path, or a table as PROJECT.DATASET.TABLE"))]
     NothingToImport(String),
-    #[error(
-        "{0}\nhelp: `bqschemaupdater -help` lists the Go tool's flags; other options go after a command, as `bqschemaupdater --help` shows"
-    )]
+    #[error("{0}")]
+    #[diagnostic(help(
+        "`bqschemaupdater -help` lists the Go tool's flags; other options go after a command, as `bqschemaupdater --help` shows"
+    ))]
     GoFlags(String),
     #[error("cannot {action}: {cause}")]
-    System { action: &'static str, cause: std::io::Error },
+    System {
+        action: &'static str,
+        #[source]
+        cause: std::io::Error,
+    },
 }
 problem_kind!(UsageError, Config);
 

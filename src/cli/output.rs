@@ -7,25 +7,36 @@ use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::UsageError;
-use crate::error::{Error, Result};
+use crate::diagnostic::Diagnostic;
+use crate::error::Result;
+use crate::lines::{Lines, Tone};
 
 /// Prints a result exactly as it is.
 pub(super) fn print(text: &str) -> Result<()> {
     finish(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
 }
 
-/// Prints lines that a person reads.
+/// Prints a line that a person reads.
 pub(super) fn say(text: &str) -> Result<()> {
-    finish(write_painted(io::stdout(), text))
+    print(&format!("{text}\n"))
 }
 
-/// Prints to standard error, where a failure has no one left to be told to.
+/// Prints a result in colour, if it goes to a terminal.
+pub(super) fn show(lines: &Lines) -> Result<()> {
+    finish(write_painted(io::stdout(), lines))
+}
+
+/// Prints a line to standard error, where a failure has no one left to be told to.
 pub(super) fn note(text: &str) {
-    let _ = write_painted(io::stderr(), text);
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
-pub(super) fn warn(warning: &Error) {
-    note(&format!("warning: {warning}"));
+pub(super) fn note_lines(lines: &Lines) {
+    let _ = write_painted(io::stderr(), lines);
+}
+
+pub(super) fn warn(warning: &Diagnostic) {
+    note_lines(&warning.lines(Tone::Warning, "warning: "));
 }
 
 /// A reader that has seen enough, as `head` has, changes neither the work nor the exit code.
@@ -38,29 +49,27 @@ fn finish(written: io::Result<()>) -> Result<()> {
     }
 }
 
-fn write_painted(mut stream: impl RawStream + AsLockedWrite, text: &str) -> io::Result<()> {
+fn write_painted(mut stream: impl RawStream + AsLockedWrite, lines: &Lines) -> io::Result<()> {
     if AutoStream::choice(&stream) == ColorChoice::Never {
-        return stream.write_all(format!("{text}\n").as_bytes());
+        return stream.write_all(format!("{lines}\n").as_bytes());
     }
-    let paint = |line| format!("{0}{line}{0:#}\n", style_of(line));
-    AutoStream::auto(stream).write_all(text.split('\n').map(paint).collect::<String>().as_bytes())
+    let mut painted = String::new();
+    for (tone, line) in &lines.0 {
+        let style = style_of(*tone);
+        painted += &format!("{style}{line}{style:#}\n");
+    }
+    AutoStream::auto(stream).write_all(painted.as_bytes())
 }
 
-fn style_of(line: &str) -> Style {
-    const STYLES: [(&str, Style); 10] = [
-        ("error:", AnsiColor::Red.on_default().bold()),
-        ("error[", AnsiColor::Red.on_default().bold()),
-        ("warning:", AnsiColor::Yellow.on_default().bold()),
-        ("warning[", AnsiColor::Yellow.on_default().bold()),
-        ("  + ", AnsiColor::Green.on_default()),
-        ("  ~ ", AnsiColor::Yellow.on_default()),
-        ("  = ", Style::new().dimmed()),
-        ("  --> ", AnsiColor::Blue.on_default()),
-        ("  help: ", AnsiColor::Cyan.on_default()),
-        ("        ", AnsiColor::Cyan.on_default()),
-    ];
-    STYLES
-        .iter()
-        .find(|(start, _)| line.starts_with(start))
-        .map_or(Style::new(), |(_, style)| *style)
+fn style_of(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Error => AnsiColor::Red.on_default().bold(),
+        Tone::Warning => AnsiColor::Yellow.on_default().bold(),
+        Tone::Added => AnsiColor::Green.on_default(),
+        Tone::Changed => AnsiColor::Yellow.on_default(),
+        Tone::Kept => Style::new().dimmed(),
+        Tone::Position => AnsiColor::Blue.on_default(),
+        Tone::Help => AnsiColor::Cyan.on_default(),
+    }
 }

@@ -38,7 +38,7 @@ struct ChangeJson<'a> {
 
 pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
     match format {
-        ReportFormat::Text => output::say(&report.to_string()),
+        ReportFormat::Text => output::show(&report.lines()),
         ReportFormat::Json => print_json(report, &[]),
         ReportFormat::Github => {
             let annotations: String =
@@ -80,9 +80,9 @@ pub(super) fn remark(text: &str, format: ReportFormat) -> Result<()> {
 }
 
 pub(super) fn print_error(error: &Error, format: ReportFormat) {
-    output::note(&format!("error: {error}"));
+    output::note_lines(&error.lines("error: "));
     if format == ReportFormat::Github {
-        let (cause, help) = error.cause_and_help();
+        let (cause, help) = (error.message(), error.help());
         let _ = output::print(&annotation(
             "error",
             "bqschemaupdater",

@@ -13,15 +13,18 @@ use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{Column, Kind, Mode, Parameters, Schema, SchemaError, description};
 use crate::text::{dotted, is_identifier, quoted};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum DecompileError {
-    #[error("`{0}` is not a message name\nhelp: write it as package.Message")]
+    #[error("`{0}` is not a message name")]
+    #[diagnostic(help("write it as package.Message"))]
     BadMessageName(String),
-    #[error(
-        "column `{0}` has a type that no override can name\nhelp: leave it out of the schema file; a table keeps a column that the proto lacks"
-    )]
+    #[error("column `{0}` has a type that no override can name")]
+    #[diagnostic(help(
+        "leave it out of the schema file; a table keeps a column that the proto lacks"
+    ))]
     Unmappable(String),
-    #[error("there are no columns to import\nhelp: name a table or a file that has a schema")]
+    #[error("there are no columns to import")]
+    #[diagnostic(help("name a table or a file that has a schema"))]
     NoColumns,
 }
 problem_kind!(DecompileError, Schema);

@@ -8,7 +8,8 @@ use super::comments::describe;
 use super::declared::Declared;
 use super::protected::Guard;
 use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
-use crate::error::{Error, Problem, Result};
+use crate::diagnostic::Diagnostic;
+use crate::error::{Problem, Result};
 use crate::proto::options::ExtraField;
 use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
 use crate::schema::description::{
@@ -84,7 +85,7 @@ struct Expansion<'a> {
     /// Messages that have no columns wherever they are.
     empty: HashMap<TypeId, Schema>,
     warned: HashSet<(TypeId, i32)>,
-    warnings: Vec<Error>,
+    warnings: Vec<Diagnostic>,
 }
 
 /// What became of a field's type.
@@ -339,7 +340,7 @@ impl<'a> Expansion<'a> {
                 .then(|| CompileError::RequireOnList(name()))
                 .into_iter()
                 .chain(unwritable);
-            self.warnings.extend(problems.map(|problem| problem.at(&field.position)));
+            self.warnings.extend(problems.map(|problem| problem.at(&field.position).diagnostic()));
         }
     }
 }

@@ -14,54 +14,53 @@ use std::sync::Arc;
 
 use prost_reflect::MessageDescriptor;
 
-use crate::error::{Error, Problem, Result, problem_kind};
+use crate::diagnostic::Diagnostic;
+use crate::error::{Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Wanted, Workspace};
 use crate::schema::Schema;
 pub(crate) use expand::compile_message;
 pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap};
 pub use profile::Profile;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum CompileError {
-    #[error(
-        "message `{0}` has no columns, and a table needs one\nhelp: add a field that holds a value, or name another message"
-    )]
+    #[error("message `{0}` has no columns, and a table needs one")]
+    #[diagnostic(help("add a field that holds a value, or name another message"))]
     NoColumns(String),
-    #[error(
-        "column `{0}` cannot be a RECORD, since its field is not a message\nhelp: remove the override, or choose another type"
-    )]
+    #[error("column `{0}` cannot be a RECORD, since its field is not a message")]
+    #[diagnostic(help("remove the override, or choose another type"))]
     NotAMessage(String),
-    #[error(
-        "column `{0}` must stay REPEATED, or it could not hold the field's list\nhelp: remove the `mode` override, or store the list whole with `type = \"JSON\"`"
-    )]
+    #[error("column `{0}` must stay REPEATED, or it could not hold the field's list")]
+    #[diagnostic(help(
+        "remove the `mode` override, or store the list whole with `type = \"JSON\"`"
+    ))]
     ListWouldNotFit(String),
-    #[error(
-        "`{path}` matches no field of `{message}`\nhelp: if the field is retired, remove this entry. Otherwise, {help}"
-    )]
+    #[error("`{path}` matches no field of `{message}`")]
+    #[diagnostic(help("if the field is retired, remove this entry. Otherwise, {help}"))]
     NoSuchField { path: String, message: String, help: String },
-    #[error(
-        "`{0}` has no columns inside it to override\nhelp: override `{0}` itself, or remove this entry"
-    )]
+    #[error("`{0}` has no columns inside it to override")]
+    #[diagnostic(help("override `{0}` itself, or remove this entry"))]
     NothingInside(String),
     #[error(
-        "column `{column}` would hold `{field}` in the open, as JSON, though that field is {protection}\nhelp: give `{column}` a policy tag of its own, or ignore it"
+        "column `{column}` would hold `{field}` in the open, as JSON, though that field is {protection}"
     )]
+    #[diagnostic(help("give `{column}` a policy tag of its own, or ignore it"))]
     Exposed { column: String, field: String, protection: &'static str },
-    #[error(
-        "the messages under `{0}` refer to each other in too many ways to expand into columns\nhelp: store a field on this path as one column, with the override `type = \"JSON\"`, or ignore it"
-    )]
+    #[error("the messages under `{0}` refer to each other in too many ways to expand into columns")]
+    #[diagnostic(help(
+        "store a field on this path as one column, with the override `type = \"JSON\"`, or ignore it"
+    ))]
     Tangled(String),
     #[error(
-        "`require` does nothing on repeated field `{0}`: a REQUIRED column could not hold the list\nhelp: remove the option"
+        "`require` does nothing on repeated field `{0}`: a REQUIRED column could not hold the list"
     )]
+    #[diagnostic(help("remove the option"))]
     RequireOnList(String),
-    #[error(
-        "{writer} cannot carry field `{field}`: {reason}\nhelp: change the field, override its column's type, or ignore it"
-    )]
+    #[error("{writer} cannot carry field `{field}`: {reason}")]
+    #[diagnostic(help("change the field, override its column's type, or ignore it"))]
     Unwritable { writer: &'static str, field: String, reason: String },
-    #[error(
-        "field `{0}` is left out, since its message has no columns\nhelp: to record whether it is set, give it the override `type = \"JSON\"`"
-    )]
+    #[error("field `{0}` is left out, since its message has no columns")]
+    #[diagnostic(help("to record whether it is set, give it the override `type = \"JSON\"`"))]
     LeftOut(String),
 }
 problem_kind!(CompileError, Schema);
@@ -70,7 +69,7 @@ pub(crate) struct Compiled {
     pub schema: Schema,
     /// The table's description; empty if the message has no comment.
     pub description: String,
-    pub warnings: Vec<Error>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Compiles a message to a table's schema.
@@ -96,7 +95,7 @@ pub fn compile(message: &MessageDescriptor, profile: Profile) -> Result<Schema> 
 }
 
 /// A warning for each field that has no column only because its message has none.
-pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Error> {
+pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Diagnostic> {
     let records =
         schema.select(|column| column.is_record()).into_iter().map(|(_, column)| &column.fields);
     let messages =
@@ -107,6 +106,7 @@ pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Error> {
         empty.map(|field| {
             CompileError::LeftOut(format!("{}.{}", message.name, field.field.name))
                 .at(&field.position)
+                .diagnostic()
         })
     });
     warnings.collect()

@@ -65,8 +65,9 @@ const UNSIGNED_AS_NUMERIC: Types = &[("uint64", Kind::Numeric), ("fixed64", Kind
 const PLUGIN_UNSIGNED: Types =
     &[("uint64", Kind::Numeric), ("google.protobuf.UInt64Value", Kind::Int64)];
 
-#[derive(Debug, thiserror::Error)]
-#[error("unknown profile `{0}`\nhelp: {help}", help = suggest(.0, Profile::NAMES.map(|(name, _)| name)))]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("unknown profile `{0}`")]
+#[diagnostic(help("{}", suggest(&self.0, Profile::NAMES.map(|(name, _)| name))))]
 struct UnknownProfile(String);
 problem_kind!(UnknownProfile, Config);
 

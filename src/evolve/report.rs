@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::{Change, Rule, Severity};
-use crate::error::problem_kind;
-use crate::source::write_context;
-use crate::text::{counted, printable};
+use crate::diagnostic::Diagnostic;
+use crate::error::{Error, ErrorKind, Problem};
+use crate::lines::{Lines, Tone};
+use crate::text::counted;
 
 #[derive(Clone, Debug)]
 pub(crate) struct TableReport {
@@ -13,32 +14,66 @@ pub(crate) struct TableReport {
     pub changes: Vec<Change>,
 }
 
+/// The changes of some tables.
 #[derive(Debug, Default)]
-pub(crate) struct Report {
-    pub tables: Vec<TableReport>,
+pub struct Report {
+    pub(crate) tables: Vec<TableReport>,
 }
 
 /// A report with a refused change, as an error.
-#[derive(Debug, thiserror::Error)]
-#[error("unsafe BigQuery schema change\n\n{0}")]
-pub(crate) struct Refusal(pub Report);
-problem_kind!(Refusal, Refused);
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub(crate) enum Refusal {
+    #[error("unsafe BigQuery schema change")]
+    Unsafe(Report),
+    #[cfg(feature = "bigquery")]
+    #[error(
+        "someone else changed the table, and the new plan was not accepted; review it and run again"
+    )]
+    Overtaken(Report),
+}
+
+impl Refusal {
+    fn report(&self) -> &Report {
+        match self {
+            Self::Unsafe(report) => report,
+            #[cfg(feature = "bigquery")]
+            Self::Overtaken(report) => report,
+        }
+    }
+}
+
+impl Problem for Refusal {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Refused
+    }
+
+    fn details(&self) -> Option<Lines> {
+        Some(self.report().lines())
+    }
+}
+
+impl Error {
+    /// The findings, for an error of kind [`Refused`](ErrorKind::Refused).
+    pub fn report(&self) -> Option<&Report> {
+        self.problem().map(Refusal::report)
+    }
+}
 
 impl Report {
-    pub fn of(table: impl Into<String>, changes: Vec<Change>) -> Self {
+    pub(crate) fn of(table: impl Into<String>, changes: Vec<Change>) -> Self {
         Self { tables: vec![TableReport { table: table.into(), changes }] }
     }
 
     /// Every change, with the name of its table.
-    pub fn changes(&self) -> impl Iterator<Item = (&str, &Change)> {
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (&str, &Change)> {
         self.tables.iter().flat_map(|t| t.changes.iter().map(|change| (t.table.as_str(), change)))
     }
 
-    pub fn is_refused(&self) -> bool {
+    pub(crate) fn is_refused(&self) -> bool {
         self.changes().any(|(_, change)| change.is_refused())
     }
 
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
         let safe = count(|change| change.write.is_some() && !change.is_refused());
         let warnings =
@@ -59,42 +94,55 @@ impl Report {
 }
 
 /// The sign of a change's line in the diff. A finding with a remedy is set out in full instead.
-fn sign(change: &Change) -> Option<char> {
+fn sign(change: &Change) -> Option<(char, Tone)> {
     match change.rule {
         _ if change.is_refused() || (change.write.is_none() && change.help.is_some()) => None,
-        Rule::ColumnAdded | Rule::TableAdded | Rule::DatasetAdded => Some('+'),
-        _ if change.write.is_some() => Some('~'),
-        _ => Some('='),
+        Rule::ColumnAdded | Rule::TableAdded | Rule::DatasetAdded => Some(('+', Tone::Added)),
+        _ if change.write.is_some() => Some(('~', Tone::Changed)),
+        _ => Some(('=', Tone::Kept)),
+    }
+}
+
+impl Report {
+    pub(crate) fn lines(&self) -> Lines {
+        let mut lines = Lines::default();
+        for table in &self.tables {
+            let signed: Vec<_> = table.changes.iter().filter_map(|c| Some((sign(c)?, c))).collect();
+            if signed.is_empty() {
+                continue;
+            }
+            lines.push(Tone::Plain, &table.table);
+            for ((sign, tone), change) in signed {
+                lines.push(tone, &format!("  {sign} {}", change.headline()));
+                for line in &change.inner_lines {
+                    lines.push(tone, &format!("  {sign} {line}"));
+                }
+            }
+            lines.push_blank();
+        }
+        for (severity, tone) in [(Severity::Warning, Tone::Warning), (Severity::Error, Tone::Error)]
+        {
+            let findings =
+                self.changes().filter(|(_, c)| c.severity == severity && c.help.is_some());
+            for (table, change) in findings {
+                let diagnostic = Diagnostic {
+                    message: change.message(),
+                    help: change.help.clone(),
+                    position: change.position.clone(),
+                };
+                lines.append(
+                    diagnostic.lines(tone, &format!("{severity}[{}]: {table}: ", change.rule)),
+                );
+                lines.push_blank();
+            }
+        }
+        lines.push(Tone::Plain, &self.summary());
+        lines
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for table in &self.tables {
-            let lines: Vec<_> = table.changes.iter().filter_map(|c| Some((sign(c)?, c))).collect();
-            if lines.is_empty() {
-                continue;
-            }
-            writeln!(f, "{}", printable(&table.table))?;
-            for (sign, change) in lines {
-                writeln!(f, "  {sign} {}", printable(&change.headline()))?;
-                for line in &change.inner_lines {
-                    writeln!(f, "  {sign} {}", printable(line))?;
-                }
-            }
-            writeln!(f)?;
-        }
-        for severity in [Severity::Warning, Severity::Error] {
-            let findings =
-                self.changes().filter(|(_, c)| c.severity == severity && c.help.is_some());
-            for (table, change) in findings {
-                let headline =
-                    format!("{severity}[{}]: {table}: {}", change.rule, change.message());
-                f.write_str(&printable(&headline))?;
-                write_context(f, change.position(), change.help())?;
-                f.write_str("\n\n")?;
-            }
-        }
-        f.write_str(&self.summary())
+        self.lines().fmt(f)
     }
 }

@@ -13,8 +13,9 @@ use crate::files::{Files, MAX_SOURCE_MIB};
 use crate::proto::Workspace;
 use crate::schema::Schema;
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read the baseline at {revision}: {cause}\nhelp: {help}")]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("cannot read the baseline at {revision}: {cause}")]
+#[diagnostic(help("{help}"))]
 struct Unreadable {
     revision: String,
     cause: String,
@@ -150,7 +151,7 @@ impl<'a> Baseline<'a> {
 }
 
 fn unreadable(revision: &Revision, error: &Error) -> Error {
-    let (cause, help) = error.cause_and_help();
+    let (cause, help) = (error.message(), error.help());
     let help = match help {
         Some(help) if error.kind() == ErrorKind::Baseline => help,
         _ => "check against an earlier revision with --against REV, then commit the repair with this hook skipped. \

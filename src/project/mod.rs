@@ -13,10 +13,9 @@ pub(crate) mod review;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::HashSet;
-
 use crate::compile::compile_message;
-use crate::error::{Error, Problem, Result};
+use crate::diagnostic::{Diagnostic, without_repeats};
+use crate::error::{Problem, Result};
 use crate::files::{Disk, Files};
 use crate::parallel;
 use crate::proto::{DescriptorSet, FileCache, Roots, Wanted, Workspace};
@@ -37,7 +36,7 @@ pub(crate) struct Project {
     /// The tables that were selected.
     pub tables: Vec<ProjectTable>,
     unselected: Vec<Entry>,
-    pub warnings: Vec<Error>,
+    pub warnings: Vec<Diagnostic>,
     /// Every file that the tables depend on.
     pub inputs: Vec<PathBuf>,
     cache: Arc<FileCache>,
@@ -96,7 +95,7 @@ fn open_workspace<'a>(
     config: &Config,
     files: &'a dyn Files,
     current: Option<&'a FileCache>,
-) -> Result<(Workspace<'a>, Option<Error>)> {
+) -> Result<(Workspace<'a>, Option<Diagnostic>)> {
     let set = match &config.sources.descriptor_set {
         Some(SetSource::File(path)) => Arc::new(DescriptorSet::read(files, path)?),
         Some(SetSource::Decoded(set)) => set.clone(),
@@ -123,7 +122,7 @@ pub(crate) fn roots(config: &Config, files: &dyn Files) -> Result<Roots> {
 
 struct Compilation {
     tables: Vec<ProjectTable>,
-    warnings: Vec<Error>,
+    warnings: Vec<Diagnostic>,
     inputs: Vec<PathBuf>,
     type_names: entries::TypeNames,
 }
@@ -139,19 +138,18 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
         compile_message(&linked, **root, &entry.mapping)
             .map_err(|error| error.or_at(entry.message_line.as_ref()))
     })?;
-    let (mut tables, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
+    let (mut tables, mut warnings) = (Vec::new(), Vec::new());
     for (entry, compiled) in entries.into_iter().zip(compiled) {
         let mut settings = entry.settings.clone();
         settings.description =
             settings.description.or(Some(compiled.description).filter(|text| !text.is_empty()));
         settings.lines.table = settings.lines.table.or(compiled.schema.position().cloned());
         tables.push(ProjectTable { entry, schema: compiled.schema, settings });
-        warnings
-            .extend(compiled.warnings.into_iter().filter(|warning| seen.insert(warning.cause())));
+        warnings.extend(compiled.warnings);
     }
     Ok(Compilation {
         tables,
-        warnings,
+        warnings: without_repeats(warnings),
         inputs,
         type_names: linked.type_names().map(str::to_owned).collect(),
     })

@@ -16,6 +16,7 @@ use prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet, Unint
 use super::ProtoError;
 use super::file::File;
 use super::options::{EXTENSIONS, Extension, Place};
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::files::{FileError, Files, MAX_DATA_MIB};
 use crate::text::dotted;
@@ -132,8 +133,8 @@ impl DescriptorSet {
         self.files.keys().map(String::as_str)
     }
 
-    pub fn warning(&self) -> Option<Error> {
-        (!self.has_comments).then(|| ProtoError::NoComments.into())
+    pub fn warning(&self) -> Option<Diagnostic> {
+        (!self.has_comments).then(|| Error::from(ProtoError::NoComments).diagnostic())
     }
 }
 

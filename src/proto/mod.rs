@@ -28,59 +28,71 @@ pub(crate) use model::{Comments, Field, FieldType, Label, Linked, Message, TypeI
 pub(crate) use roots::Roots;
 pub(crate) use workspace::{FileCache, Surveyed, Wanted, Workspace};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum ProtoError {
-    #[error("{0}\nhelp: correct the syntax on this line or just before it")]
+    #[error("{0}")]
+    #[diagnostic(help("correct the syntax on this line or just before it"))]
     Syntax(String),
     #[error(
-        "the file has more than {} tokens, or a type or package name over {} bytes\nhelp: split it into smaller files, or shorten the name",
+        "the file has more than {} tokens, or a type or package name over {} bytes",
         tokens::MAX_TOKENS,
         outline::MAX_NAME_BYTES
     )]
+    #[diagnostic(help("split it into smaller files, or shorten the name"))]
     PastLimits,
-    #[error("edition {0} is not supported\nhelp: use edition 2023 or 2024, proto2 or proto3")]
+    #[error("edition {0} is not supported")]
+    #[diagnostic(help("use edition 2023 or 2024, proto2 or proto3"))]
     Edition(String),
-    #[error("import \"{import}\" was not found; looked in {looked_in}\nhelp: {help}")]
+    #[error("import \"{import}\" was not found; looked in {looked_in}")]
+    #[diagnostic(help("{help}"))]
     MissingImport { import: String, looked_in: String, help: String },
-    #[error(
-        "\"{0}\" is not a valid import path\nhelp: write it from an import root, with `/` and without `.` or `..`"
-    )]
+    #[error("\"{0}\" is not a valid import path")]
+    #[diagnostic(help("write it from an import root, with `/` and without `.` or `..`"))]
     BadImport(String),
-    #[error(
-        "import cycle: {0}\nhelp: move what these files share into a file that imports none of them"
-    )]
+    #[error("import cycle: {0}")]
+    #[diagnostic(help("move what these files share into a file that imports none of them"))]
     ImportCycle(String),
-    #[error("unknown type `{name}`\nhelp: {help}")]
+    #[error("unknown type `{name}`")]
+    #[diagnostic(help("{help}"))]
     UnknownType { name: String, help: String },
-    #[error("message `{name}` was not found in {looked_in}\nhelp: {help}")]
+    #[error("message `{name}` was not found in {looked_in}")]
+    #[diagnostic(help("{help}"))]
     UnknownMessage { name: String, looked_in: String, help: String },
-    #[error("`{name}` is defined in both {} and {}\nhelp: remove one, or narrow the search with --message-dir, -I or `include`", shown(.first), shown(.second))]
+    #[error("`{name}` is defined in both {} and {}", shown(.first), shown(.second))]
+    #[diagnostic(help("remove one, or narrow the search with --message-dir, -I or `include`"))]
     DefinedTwice { name: String, first: PathBuf, second: PathBuf },
-    #[error("{0} is declared twice\nhelp: give each its own name and number")]
+    #[error("{0} is declared twice")]
+    #[diagnostic(help("give each its own name and number"))]
     DeclaredTwice(String),
-    #[error(
-        "field `{0}` has a name or number that its message reserves\nhelp: choose another: old rows may still hold data under that one"
-    )]
+    #[error("field `{0}` has a name or number that its message reserves")]
+    #[diagnostic(help("choose another: old rows may still hold data under that one"))]
     Reserved(String),
-    #[error("unknown option `({name})`\nhelp: did you mean `({meant})`?")]
+    #[error("unknown option `({name})`")]
+    #[diagnostic(help("did you mean `({meant})`?"))]
     MisspeltOption { name: String, meant: &'static str },
-    #[error("option `({name})` does not belong here\nhelp: put it on a {place}")]
+    #[error("option `({name})` does not belong here")]
+    #[diagnostic(help("put it on a {place}"))]
     MisplacedOption { name: &'static str, place: &'static str },
-    #[error("invalid option `({name})`: {reason}\nhelp: its fields are {fields}")]
+    #[error("invalid option `({name})`: {reason}")]
+    #[diagnostic(help("its fields are {fields}"))]
     BadOption { name: &'static str, reason: String, fields: String },
-    #[error("{} is not a descriptor set: {reason}\nhelp: make one with `protoc --include_imports --include_source_info -o FILE` or `buf build -o FILE.binpb`", shown(.path))]
+    #[error("{} is not a descriptor set: {reason}", shown(.path))]
+    #[diagnostic(help(
+        "make one with `protoc --include_imports --include_source_info -o FILE` or `buf build -o FILE.binpb`"
+    ))]
     BadDescriptorSet { path: PathBuf, reason: String },
-    #[error(
-        "cannot read the import roots: {0}\nhelp: correct the file, or name the roots with -I or `include`"
-    )]
+    #[error("cannot read the import roots: {0}")]
+    #[diagnostic(help("correct the file, or name the roots with -I or `include`"))]
     BadRootsFile(String),
-    #[error(
-        "cannot find Go module {module}: {reason}\nhelp: run `go mod download` in a module that requires it, or name its folder's root with -I"
-    )]
+    #[error("cannot find Go module {module}: {reason}")]
+    #[diagnostic(help(
+        "run `go mod download` in a module that requires it, or name its folder's root with -I"
+    ))]
     GoModule { module: String, reason: String },
-    #[error(
-        "the descriptor set has no comments, so columns get no descriptions\nhelp: make it with protoc's --include_source_info, or without buf's --exclude-source-info"
-    )]
+    #[error("the descriptor set has no comments, so columns get no descriptions")]
+    #[diagnostic(help(
+        "make it with protoc's --include_source_info, or without buf's --exclude-source-info"
+    ))]
     NoComments,
 }
 problem_kind!(ProtoError, Proto);

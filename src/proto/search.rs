@@ -216,11 +216,14 @@ fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
         _ if is_enum => "that is an enum; name a message".to_owned(),
         (Some(near), None) => format!("did you mean `{near}`?"),
         (Some(near), Some(error)) => {
-            format!("did you mean `{near}`? Or it is in a file that was skipped: {}", error.cause())
+            format!(
+                "did you mean `{near}`? Or it is in a file that was skipped: {}",
+                error.message()
+            )
         }
         (None, Some(error)) => {
-            let (cause, help) = error.cause_and_help();
-            format!("it may be in a file that was skipped: {cause}; {}", help.unwrap_or_default())
+            let (cause, help) = (error.message(), error.help().unwrap_or_default());
+            format!("it may be in a file that was skipped: {cause}; {help}")
         }
         (None, None) => {
             "give the name with its package, and its folder with -I, --message-dir or `include`"

@@ -17,48 +17,60 @@ pub(crate) use origin::{FieldOrigin, LeftOut, MessageOrigin};
 pub(crate) use types::{Kind, Parameters};
 pub use types::{Mode, Type};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SchemaError {
-    #[error(
-        "this is not a BigQuery schema: {0}\nhelp: give an array of fields, {{\"fields\": […]}} or a table resource, as `bq show` prints them"
-    )]
+    #[error("this is not a BigQuery schema: {0}")]
+    #[diagnostic(help(
+        "give an array of fields, {{\"fields\": […]}} or a table resource, as `bq show` prints them"
+    ))]
     NotASchema(String),
-    #[error(
-        "this file holds the markers of a merge conflict\nhelp: resolve the protos, then run `bqschemaupdater generate`"
-    )]
+    #[error("this file holds the markers of a merge conflict")]
+    #[diagnostic(help("resolve the protos, then run `bqschemaupdater generate`"))]
     Conflicted,
-    #[error("unknown type `{name}`\nhelp: {help}")]
+    #[error("unknown type `{name}`")]
+    #[diagnostic(help("{help}"))]
     UnknownType { name: String, help: String },
-    #[error(
-        "`{0}` is not a valid type\nhelp: BigQuery takes STRING(n), BYTES(n), RANGE<DATE|DATETIME|TIMESTAMP>, NUMERIC(p,s) with s up to 9 and p-s from 1 to 29, and BIGNUMERIC(p,s) with s up to 38 and p-s from 1 to 38"
-    )]
+    #[error("`{0}` is not a valid type")]
+    #[diagnostic(help(
+        "BigQuery takes STRING(n), BYTES(n), RANGE<DATE|DATETIME|TIMESTAMP>, NUMERIC(p,s) with s up to 9 and p-s from 1 to 29, and BIGNUMERIC(p,s) with s up to 38 and p-s from 1 to 38"
+    ))]
     BadParameters(String),
-    #[error("unknown mode `{0}`\nhelp: use NULLABLE, REQUIRED or REPEATED")]
+    #[error("unknown mode `{0}`")]
+    #[diagnostic(help("use NULLABLE, REQUIRED or REPEATED"))]
     UnknownMode(String),
     #[error("column `{column}`: {cause}")]
-    InColumn { column: String, cause: Box<SchemaError> },
-    #[error(
-        "`{second}` and `{first}` are one column to BigQuery, which ignores letter case\nhelp: give one of them another name, in the file or with a `name` override"
-    )]
+    InColumn {
+        column: String,
+        cause: Box<SchemaError>,
+        #[help]
+        help: Option<String>,
+    },
+    #[error("`{second}` and `{first}` are one column to BigQuery, which ignores letter case")]
+    #[diagnostic(help("give one of them another name, in the file or with a `name` override"))]
     SameName { first: String, second: String },
-    #[error(
-        "BigQuery does not accept the column name `{column}`: {reason}\nhelp: give it another name, in the file or with a `name` override"
-    )]
+    #[error("BigQuery does not accept the column name `{column}`: {reason}")]
+    #[diagnostic(help("give it another name, in the file or with a `name` override"))]
     BadName { column: String, reason: String },
-    #[error(
-        "column `{0}` is a RECORD with no fields, or has fields and is not a RECORD\nhelp: give fields to RECORD columns, and to no others"
-    )]
+    #[error("column `{0}` is a RECORD with no fields, or has fields and is not a RECORD")]
+    #[diagnostic(help("give fields to RECORD columns, and to no others"))]
     BadFields(String),
-    #[error("column `{0}` is nested more than {max} levels deep, which is BigQuery's limit\nhelp: store a field on this path as one column, with the override `type = \"JSON\"`, or ignore it", max = limits::MAX_DEPTH)]
+    #[error("column `{0}` is nested more than {max} levels deep, which is BigQuery's limit", max = limits::MAX_DEPTH)]
+    #[diagnostic(help(
+        "store a field on this path as one column, with the override `type = \"JSON\"`, or ignore it"
+    ))]
     TooDeep(String),
-    #[error("the table passes BigQuery's limit of {max} columns at `{0}`\nhelp: store a large field as one column, with the override `type = \"JSON\"`, or ignore it", max = limits::MAX_COLUMNS)]
+    #[error("the table passes BigQuery's limit of {max} columns at `{0}`", max = limits::MAX_COLUMNS)]
+    #[diagnostic(help(
+        "store a large field as one column, with the override `type = \"JSON\"`, or ignore it"
+    ))]
     TooManyColumns(String),
 }
 problem_kind!(SchemaError, Schema);
 
 impl SchemaError {
     pub fn in_column(self, column: &str) -> Self {
-        Self::InColumn { column: column.to_owned(), cause: Box::new(self) }
+        let help = miette::Diagnostic::help(&self).map(|help| help.to_string());
+        Self::InColumn { column: column.to_owned(), cause: Box::new(self), help }
     }
 }
 

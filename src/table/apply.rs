@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::plan::{Consent, Dataset, Plan, Step, actual_expiry};
 use super::store::{Store, StoreError, Written};
 use super::{Table, TableId};
-use crate::error::{Result, problem_kind};
-use crate::evolve::{Change, Judge, Report, Rule, Target};
+use crate::error::Result;
+use crate::evolve::{Change, Judge, Refusal, Report, Rule, Target};
 use crate::schema::{Schema, fold_case};
 
 const MAX_CONFLICTS: usize = 20;
@@ -20,13 +20,6 @@ const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_millis(500))
     .with_max_times(MAX_CONFLICTS)
     .with_jitter();
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "someone else changed the table, and the new plan was not accepted; review it and run again\n\n{0}"
-)]
-struct Overtaken(Report);
-problem_kind!(Overtaken, Refused);
 
 pub(crate) struct Applier<'a, S> {
     pub store: &'a S,
@@ -100,7 +93,11 @@ impl<S: Store> Applier<'_, S> {
                 }
             };
             if !replanned.changes.iter().all(|change| acceptance.covers(change)) {
-                return Err(Overtaken(Report::of(table.id.to_string(), replanned.changes)).into());
+                return Err(Refusal::Overtaken(Report::of(
+                    table.id.to_string(),
+                    replanned.changes,
+                ))
+                .into());
             }
             plan = &replanned;
         }

@@ -17,13 +17,13 @@ use crate::source::shown;
 /// Windows has no colons in file names.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b':').add(b'%');
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum LocalError {
-    #[error(
-        "this is not a table resource: {0}\nhelp: restore the file, as `bq show --format=prettyjson` prints it"
-    )]
+    #[error("this is not a table resource: {0}")]
+    #[diagnostic(help("restore the file, as `bq show --format=prettyjson` prints it"))]
     NotAResource(String),
-    #[error("{} and {} both hold table {table}\nhelp: move one out of the folder", shown(.first), shown(.second))]
+    #[error("{} and {} both hold table {table}", shown(.first), shown(.second))]
+    #[diagnostic(help("move one out of the folder"))]
     HeldTwice { table: TableId, first: PathBuf, second: PathBuf },
 }
 problem_kind!(LocalError, Table);

@@ -24,41 +24,45 @@ pub(crate) use settings::{Expiry, Partitioning, Settings};
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::validate;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SettingsError {
-    #[error(
-        "`{0}` is not a table id\nhelp: write it as project.dataset.table or project:dataset.table"
-    )]
+    #[error("`{0}` is not a table id")]
+    #[diagnostic(help("write it as project.dataset.table or project:dataset.table"))]
     BadId(String),
-    #[error("`{id}` is not a valid {part} id\nhelp: use {allowed}")]
+    #[error("`{id}` is not a valid {part} id")]
+    #[diagnostic(help("use {allowed}"))]
     BadIdPart { part: &'static str, id: String, allowed: &'static str },
-    #[error("`{0}` is not a duration\nhelp: write numbers with units, such as {1}")]
+    #[error("`{0}` is not a duration")]
+    #[diagnostic(help("write numbers with units, such as {1}"))]
     BadDuration(String, &'static str),
-    #[error("unknown partition unit `{0}`\nhelp: use hour, day, month or year")]
+    #[error("unknown partition unit `{0}`")]
+    #[diagnostic(help("use hour, day, month or year"))]
     UnknownUnit(String),
-    #[error("the {role} column `{column}` is not a top-level column of the table\nhelp: {help}")]
+    #[error("the {role} column `{column}` is not a top-level column of the table")]
+    #[diagnostic(help("{help}"))]
     NoSuchColumn { role: &'static str, column: String, help: String },
-    #[error(
-        "`{column}` is {signature}, and cannot be this {role} column\nhelp: choose one that is not REPEATED, of type {allowed}"
-    )]
+    #[error("`{column}` is {signature}, and cannot be this {role} column")]
+    #[diagnostic(help("choose one that is not REPEATED, of type {allowed}"))]
     WrongColumnType { role: &'static str, column: String, signature: String, allowed: String },
-    #[error("invalid partitioning\nhelp: {0}")]
+    #[error("invalid partitioning")]
+    #[diagnostic(help("{0}"))]
     BadPartitioning(&'static str),
-    #[error("invalid clustering\nhelp: name at most 4 columns, each once")]
+    #[error("invalid clustering")]
+    #[diagnostic(help("name at most 4 columns, each once"))]
     BadClustering,
-    #[error(
-        "invalid label `{0}`\nhelp: a table has up to 64 labels; keys and values hold up to 63 lower-case letters, digits, `_` and `-`, and a key starts with a letter"
-    )]
+    #[error("invalid label `{0}`")]
+    #[diagnostic(help(
+        "a table has up to 64 labels; keys and values hold up to 63 lower-case letters, digits, `_` and `-`, and a key starts with a letter"
+    ))]
     BadLabel(String),
-    #[error("the policy tag on `{column}` is invalid\nhelp: {help}")]
+    #[error("the policy tag on `{column}` is invalid")]
+    #[diagnostic(help("{help}"))]
     BadPolicyTag { column: String, help: &'static str },
-    #[error(
-        "BigQuery would refuse the default of `{column}`: {reason}\nhelp: correct it, or take it away with the override `default = \"\"`"
-    )]
+    #[error("BigQuery would refuse the default of `{column}`: {reason}")]
+    #[diagnostic(help("correct it, or take it away with the override `default = \"\"`"))]
     BadDefault { column: String, reason: String },
-    #[error(
-        "the friendly name is longer than BigQuery's limit of 1,024 characters\nhelp: shorten it"
-    )]
+    #[error("the friendly name is longer than BigQuery's limit of 1,024 characters")]
+    #[diagnostic(help("shorten it"))]
     LongFriendlyName,
 }
 problem_kind!(SettingsError, Config);

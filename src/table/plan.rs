@@ -114,9 +114,9 @@ impl Plan {
         let unreadable =
             |reason: String| StoreError::BadReply { subject: table.id.to_string(), reason };
         let live_schema =
-            Schema::from_resource(&live).map_err(|error| unreadable(error.cause()))?;
+            Schema::from_resource(&live).map_err(|error| unreadable(error.message()))?;
         let live_settings = Settings::from_resource(&live)
-            .map_err(|error| unreadable(crate::Error::from(error).cause()))?;
+            .map_err(|error| unreadable(crate::Error::from(error).message()))?;
         let evolution = Judge::new(Target::Table, table.config_key.as_deref()).evolve(
             &live_schema,
             &table.schema,

@@ -17,7 +17,7 @@ pub(super) fn create_table(table: &Export) -> String {
             "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {}",
             printable(&columns)
         );
-        output::note(&format!("warning: {notice}"));
+        output::warn(&crate::Diagnostic::new(&notice));
         sql += &format!("-- {notice}\n");
     }
     sql += &format!(

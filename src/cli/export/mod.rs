@@ -47,11 +47,8 @@ pub(super) fn run(mut args: SchemaArgs) -> Result<Exit> {
             exports(project, &args)?.iter().map(markdown::dictionary).collect::<Vec<_>>().join("\n")
         }
     };
-    let mut seen = foldhash::HashSet::default();
     let warnings = project.tables.iter().flat_map(|table| left_out_warnings(&table.schema));
-    warnings
-        .filter(|warning| seen.insert(warning.cause()))
-        .for_each(|warning| output::warn(&warning));
+    crate::diagnostic::without_repeats(warnings).iter().for_each(output::warn);
     output::print(&text)?;
     Ok(Exit::Fine)
 }
@@ -64,12 +61,12 @@ fn exports<'a>(project: &'a Project, args: &SchemaArgs) -> Result<Vec<Export<'a>
     let verdicts = project.review_before_use()?;
     let report = project.report(&verdicts);
     if report.is_refused() {
-        return Err(Refusal(report).into());
+        return Err(Refusal::Unsafe(report).into());
     }
     if args.format == SchemaFormat::Terraform && project.config.schema_dir.is_none() {
-        output::note(
-            "warning: with no `schema_dir`, retired columns are not known, and Terraform drops a column that its schema lacks",
-        );
+        output::warn(&crate::Diagnostic::new(
+            "with no `schema_dir`, retired columns are not known, and Terraform drops a column that its schema lacks",
+        ));
     }
     let export = |(table, verdict): (&'a ProjectTable, Verdict<'a>)| {
         Ok(Export {

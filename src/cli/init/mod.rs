@@ -99,7 +99,8 @@ fn survey<'a>(
         for (message, error) in failures {
             messages.retain(|other| *other != message);
             if error.kind() == ErrorKind::Proto {
-                output::note(&format!("warning: {message} is left out: {error}"));
+                let message = format!("{message} is left out: {}", error.message());
+                output::warn(&crate::Diagnostic { message, ..error.diagnostic() });
             }
         }
         messages.truncate(MOST_TABLES);

@@ -20,45 +20,53 @@ use crate::text::{suggest, toml_key};
 
 pub(crate) const FILE_NAME: &str = "bqschema.toml";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum ConfigError {
-    #[error("no {FILE_NAME} in {} or above it\nhelp: write one with `bqschemaupdater init`, or name a message with -m", shown(.0))]
+    #[error("no {FILE_NAME} in {} or above it", shown(.0))]
+    #[diagnostic(help("write one with `bqschemaupdater init`, or name a message with -m"))]
     NotFound(PathBuf),
-    #[error("{0}\nhelp: correct the TOML on this line")]
+    #[error("{0}")]
+    #[diagnostic(help("correct the TOML on this line"))]
     Syntax(String),
-    #[error("unknown key `{key}`\nhelp: {help}")]
+    #[error("unknown key `{key}`")]
+    #[diagnostic(help("{help}"))]
     UnknownKey { key: String, help: String },
-    #[error("unknown rule `{name}`\nhelp: {help}")]
+    #[error("unknown rule `{name}`")]
+    #[diagnostic(help("{help}"))]
     UnknownRule { name: String, help: String },
-    #[error("unknown table `{name}`\nhelp: {help}")]
+    #[error("unknown table `{name}`")]
+    #[diagnostic(help("{help}"))]
     UnknownTable { name: String, help: String },
-    #[error("unknown environment `{name}`\nhelp: {help}")]
+    #[error("unknown environment `{name}`")]
+    #[diagnostic(help("{help}"))]
     UnknownEnv { name: String, help: String },
-    #[error("`{name}` is no proto type that the tables use\nhelp: {help}")]
+    #[error("`{name}` is no proto type that the tables use")]
+    #[diagnostic(help("{help}"))]
     UnknownProtoType { name: String, help: String },
-    #[error("table `{0}` has no message\nhelp: add `message = \"package.Message\"`")]
+    #[error("table `{0}` has no message")]
+    #[diagnostic(help("add `message = \"package.Message\"`"))]
     NoMessage(String),
-    #[error(
-        "table `{table}` has no {part}\nhelp: set `{part} = \"…\"` in {FILE_NAME}, or with -m pass --table PROJECT.DATASET.TABLE"
-    )]
+    #[error("table `{table}` has no {part}")]
+    #[diagnostic(help(
+        "set `{part} = \"…\"` in {FILE_NAME}, or with -m pass --table PROJECT.DATASET.TABLE"
+    ))]
     NoPlace { table: String, part: &'static str },
-    #[error("table `{table}` sets its own {part}, which environment `{env}` does not restate, so this run could reach production\nhelp: add:\n[env.{}.tables.{}]\n{part} = \"…\"", toml_key(.env), toml_key(.table))]
+    #[error(
+        "table `{table}` sets its own {part}, which environment `{env}` does not restate, so this run could reach production"
+    )]
+    #[diagnostic(help("add:\n[env.{}.tables.{}]\n{part} = \"…\"", toml_key(env), toml_key(table)))]
     NotRestated { table: String, env: String, part: &'static str },
-    #[error(
-        "`{first}` and `{second}` are both {table}\nhelp: remove one, or give it another table"
-    )]
+    #[error("`{first}` and `{second}` are both {table}")]
+    #[diagnostic(help("remove one, or give it another table"))]
     SameTable { first: String, second: String, table: String },
-    #[error(
-        "`{0}` is not a field path\nhelp: join up to 15 field names with dots, as in \"customer.email\""
-    )]
+    #[error("`{0}` is not a field path")]
+    #[diagnostic(help("join up to 15 field names with dots, as in \"customer.email\""))]
     BadPath(String),
-    #[error(
-        "this `allow` entry names no column\nhelp: add `column = \"…\"`; an entry waives one rule on one column"
-    )]
+    #[error("this `allow` entry names no column")]
+    #[diagnostic(help("add `column = \"…\"`; an entry waives one rule on one column"))]
     AllowNeedsColumn,
-    #[error(
-        "there is no `schema_dir` to write schema files to\nhelp: add `schema_dir = \"schemas\"` to {FILE_NAME}"
-    )]
+    #[error("there is no `schema_dir` to write schema files to")]
+    #[diagnostic(help("add `schema_dir = \"schemas\"` to {FILE_NAME}"))]
     NoSchemaDir,
 }
 problem_kind!(ConfigError, Config);

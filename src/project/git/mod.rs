@@ -13,29 +13,37 @@ use crate::source::shown;
 use objects::Objects;
 pub(super) use revision::Revision;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(super) enum GitError {
-    #[error("cannot run git in {}: {reason}\nhelp: install git, and see that `git status` works there", shown(.folder))]
+    #[error("cannot run git in {}: {reason}", shown(.folder))]
+    #[diagnostic(help("install git, and see that `git status` works there"))]
     Failed { folder: PathBuf, reason: String },
-    #[error(
-        "--against needs a git repository with a commit\nhelp: leave it out to compare with the schema files on disk"
-    )]
+    #[error("--against needs a git repository with a commit")]
+    #[diagnostic(help("leave it out to compare with the schema files on disk"))]
     NoCommit,
-    #[error(
-        "`{0}` is not a commit in this clone\nhelp: check the name, or fetch it:\ngit fetch origin '+refs/heads/*:refs/remotes/origin/*'\nA shallow clone also needs `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`"
-    )]
+    #[error("`{0}` is not a commit in this clone")]
+    #[diagnostic(help(
+        "check the name, or fetch it:\ngit fetch origin '+refs/heads/*:refs/remotes/origin/*'\nA shallow clone also needs `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`"
+    ))]
     UnknownRevision(String),
-    #[error(
-        "HEAD and `{0}` have no merge base in this clone\nhelp: fetch their history:\ngit fetch --unshallow\nIn GitHub Actions, check out with `fetch-depth: 0`"
-    )]
+    #[error("HEAD and `{0}` have no merge base in this clone")]
+    #[diagnostic(help(
+        "fetch their history:\ngit fetch --unshallow\nIn GitHub Actions, check out with `fetch-depth: 0`"
+    ))]
     NoMergeBase(String),
-    #[error("git has no object {id} in {}\nhelp: run `git fetch` there, with --unshallow if the clone is shallow", shown(.folder))]
+    #[error("git has no object {id} in {}", shown(.folder))]
+    #[diagnostic(help("run `git fetch` there, with --unshallow if the clone is shallow"))]
     MissingObject { id: String, folder: PathBuf },
-    #[error("submodule {} is not checked out\nhelp: run `git submodule update --init --recursive`", shown(.0))]
+    #[error("submodule {} is not checked out", shown(.0))]
+    #[diagnostic(help("run `git submodule update --init --recursive`"))]
     NoSubmodule(PathBuf),
-    #[error("{} is in a loop of symbolic links\nhelp: check against another revision with --against REV", shown(.0))]
+    #[error("{} is in a loop of symbolic links", shown(.0))]
+    #[diagnostic(help("check against another revision with --against REV"))]
     LinkLoop(PathBuf),
-    #[error("{} is new and several configs have gone, so its past is unknown\nhelp: commit the moves on their own, with `git mv`, so that git can follow them", shown(.0))]
+    #[error("{} is new and several configs have gone, so its past is unknown", shown(.0))]
+    #[diagnostic(help(
+        "commit the moves on their own, with `git mv`, so that git can follow them"
+    ))]
     AmbiguousMove(PathBuf),
 }
 problem_kind!(GitError, Baseline);

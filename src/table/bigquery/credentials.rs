@@ -21,19 +21,20 @@ const DEFAULT_FILE: &str = "application_default_credentials.json";
 /// On Google Cloud the metadata server answers at once; elsewhere nothing may answer at all.
 const METADATA_PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum CredentialsError {
-    #[error(
-        "no Google Cloud credentials were found\nhelp: run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN"
-    )]
+    #[error("no Google Cloud credentials were found")]
+    #[diagnostic(help(
+        "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN"
+    ))]
     NotFound,
-    #[error(
-        "cannot use {origin}: {reason}\nhelp: renew it, with `gcloud auth application-default login` or `gcloud auth login` for a person's login, or set GOOGLE_OAUTH_ACCESS_TOKEN"
-    )]
+    #[error("cannot use {origin}: {reason}")]
+    #[diagnostic(help(
+        "renew it, with `gcloud auth application-default login` or `gcloud auth login` for a person's login, or set GOOGLE_OAUTH_ACCESS_TOKEN"
+    ))]
     Unusable { origin: String, reason: String },
-    #[error(
-        "cannot use {0}: this kind of file needs `gcloud`, which is not on the PATH\nhelp: install the Google Cloud CLI, or set GOOGLE_OAUTH_ACCESS_TOKEN"
-    )]
+    #[error("cannot use {0}: this kind of file needs `gcloud`, which is not on the PATH")]
+    #[diagnostic(help("install the Google Cloud CLI, or set GOOGLE_OAUTH_ACCESS_TOKEN"))]
     NeedsGcloud(String),
 }
 problem_kind!(CredentialsError, Credentials);
@@ -190,7 +191,7 @@ where
     async fn read_file(&self, path: &Path, is_in_usual_place: bool) -> Result<Credentials> {
         let source = format!("the credentials in {}", shown(path));
         let file = Disk::read_named(path, MAX_SOURCE_MIB)
-            .map_err(|error| unusable(&source, error.cause()))?;
+            .map_err(|error| unusable(&source, error.message()))?;
         let json: Value =
             serde_json::from_str(&file.text).map_err(|_| unusable(&source, "it is not JSON"))?;
         let refused = |error| unusable(&source, describe(&error));

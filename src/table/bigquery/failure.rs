@@ -89,7 +89,7 @@ impl fmt::Display for Failure {
                 write!(f, "HTTP {status}, with a body that is not BigQuery's JSON")
             }
             Self::Transport(error) => f.write_str(&with_causes(error)),
-            Self::Credentials(error) => f.write_str(&error.cause()),
+            Self::Credentials(error) => f.write_str(&error.message()),
         }
     }
 }

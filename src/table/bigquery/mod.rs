@@ -85,7 +85,7 @@ impl BigQuery {
             Applier { store: &Client::connect(self).await?, consent: &Consent::default() };
         let mut plan = applier.plan_all(std::slice::from_ref(table), || {}).await.remove(0)?;
         if plan.changes.iter().any(Change::is_refused) {
-            return Err(Refusal(Report::of(table.id.to_string(), plan.changes)).into());
+            return Err(Refusal::Unsafe(Report::of(table.id.to_string(), plan.changes)).into());
         }
         let remarks = applier.execute(table, &plan).await?;
         plan.changes.extend(remarks);
