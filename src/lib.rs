@@ -35,8 +35,8 @@ mod text;
 pub use compile::{Profile, compile};
 pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorKind, Result};
-pub use evolve::{Change, Evolution, Report, Rule, Severity, evolve};
-pub use schema::{Column, Mode, Schema, Type};
+pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, evolve};
+pub use schema::{Column, Expiry, Mode, Partitioning, Schema, TimeUnit, Type};
 pub use source::Position;
 #[cfg(feature = "bigquery")]
-pub use table::{Table, TimeUnit, bigquery::BigQuery};
+pub use table::{Table, bigquery::BigQuery};

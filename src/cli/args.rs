@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::compile::Profile;
-use crate::table::duration;
+use crate::schema::duration;
 
 /// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
 #[derive(Parser)]
@@ -38,7 +38,7 @@ pub(super) enum Command {
   bqschemaupdater schema -m shop.Order -I proto
   bqschemaupdater schema orders --format ddl")]
     Schema(SchemaArgs),
-    /// Judge the change from one schema file to another
+    /// Differ the change from one schema file to another
     #[command(after_help = "Example:\n  bqschemaupdater diff live.json schemas/orders.json")]
     Diff(DiffArgs),
     /// Write the schema files, unless a change is unsafe

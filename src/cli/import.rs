@@ -11,10 +11,11 @@ use crate::compile::decompile::decompile;
 use crate::error::Result;
 use crate::files::{Disk, MAX_DATA_MIB, write_if_changed};
 use crate::proto::options;
+use crate::schema::Partitioning;
 use crate::schema::Schema;
 use crate::source::shown;
 use crate::table::store::Store;
-use crate::table::{Partitioning, Settings, TableId};
+use crate::table::{Settings, TableId};
 use crate::text::{counted, printable, quoted, toml_key};
 
 struct ReadTable(TableId);

@@ -9,8 +9,9 @@ use super::{Exit, UsageError, output};
 use crate::error::{Error, Result};
 use crate::files::Disk;
 use crate::proto::Roots;
+use crate::schema::{Expiry, Partitioning, TimeUnit, duration};
 use crate::source::shown;
-use crate::table::{Expiry, Partitioning, Settings, TimeUnit, duration};
+use crate::table::Settings;
 
 const USAGE: &str = "\
 Usage: bqschemaupdater -table PROJECT.DATASET.TABLE -message pkg.Msg [flags]

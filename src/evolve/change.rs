@@ -1,42 +1,55 @@
 //! One finding.
 
-use super::{Rule, Severity, Target};
+use std::sync::OnceLock;
+
+use super::kind::Effect;
+use super::remedy::Remedy;
+use super::{ChangeKind, Rule, Severity, Target, remedy, wording};
+use crate::diagnostic::Diagnostic;
 use crate::source::Position;
 
 /// One difference between two schemas, or between a table and what it should be.
 #[derive(Clone, Debug)]
 pub struct Change {
-    pub(crate) rule: Rule,
-    pub(crate) severity: Severity,
-    pub(crate) column: String,
-    /// What follows the column's name in a diff, such as `REQUIRED → NULLABLE`.
-    pub(crate) detail: String,
-    /// The columns inside a new RECORD.
-    pub(crate) inner_lines: Vec<String>,
-    /// What would go wrong, for a warning or a refusal.
-    pub(crate) consequence: Option<String>,
-    pub(crate) help: Option<String>,
-    pub(crate) position: Option<Position>,
-    /// `None` for a remark that changes nothing.
-    pub(crate) write: Option<Write>,
+    pub(super) kind: ChangeKind,
+    severity: Severity,
+    column: String,
+    position: Option<Position>,
+    pub(super) remedy: Remedy,
+    pub(super) permission: Option<Permission>,
+    /// Worded when it is first asked for.
+    help: OnceLock<Option<String>>,
 }
 
-/// What a change writes, exactly enough to tell whether it is the one that a person accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Write {
-    pub value: String,
-    pub replaces_something: bool,
+/// Why a change that its rule objects to is let through.
+#[derive(Clone, Debug)]
+pub(crate) enum Permission {
+    /// An `allow` entry in the config.
+    Waiver { reason: Option<String> },
+    /// The consent of whoever applies it.
+    #[cfg(feature = "bigquery")]
+    Consent,
 }
 
 impl Change {
-    /// The kind of change.
+    /// What changes, with its values before and after.
+    pub fn kind(&self) -> &ChangeKind {
+        &self.kind
+    }
+
+    /// The rule that judges it.
     pub fn rule(&self) -> Rule {
-        self.rule
+        self.kind.rule()
     }
 
     /// Whether it is safe, doubtful or refused.
     pub fn severity(&self) -> Severity {
-        self.severity
+        match self.permission {
+            None => self.severity,
+            Some(Permission::Waiver { .. }) => Severity::Info,
+            #[cfg(feature = "bigquery")]
+            Some(Permission::Consent) => Severity::Warning,
+        }
     }
 
     /// The column's dotted path; empty for a change to the table itself.
@@ -46,16 +59,12 @@ impl Change {
 
     /// What changes and, unless it is safe, what would follow.
     pub fn message(&self) -> String {
-        match &self.consequence {
-            Some(consequence) => format!("{}: {consequence}", self.headline()),
-            None if self.rule == Rule::ColumnAdded => format!("{} added", self.headline()),
-            None => self.headline(),
-        }
+        wording::message(self)
     }
 
     /// The remedy, for a warning or a refusal.
     pub fn help(&self) -> Option<&str> {
-        self.help.as_deref()
+        self.help.get_or_init(|| remedy::help(self)).as_deref()
     }
 
     /// The line that causes the change.
@@ -63,18 +72,20 @@ impl Change {
         self.position.as_ref()
     }
 
-    pub(crate) fn new(rule: Rule, target: Target, column: &str, detail: impl Into<String>) -> Self {
+    pub(crate) fn to_column(column: &str, kind: ChangeKind, target: Target) -> Self {
         Self {
-            rule,
-            severity: rule.severity(target),
+            severity: kind.rule().severity(target),
+            kind,
             column: column.to_owned(),
-            detail: detail.into(),
-            inner_lines: Vec::new(),
-            consequence: None,
-            help: None,
             position: None,
-            write: None,
+            remedy: Remedy::General,
+            permission: None,
+            help: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn to_table(kind: ChangeKind, target: Target) -> Self {
+        Self::to_column("", kind, target)
     }
 
     pub(crate) fn at<'a>(mut self, position: impl Into<Option<&'a Position>>) -> Self {
@@ -82,36 +93,34 @@ impl Change {
         self
     }
 
-    pub(crate) fn because(
-        mut self,
-        consequence: impl Into<String>,
-        help: impl Into<String>,
-    ) -> Self {
-        self.consequence = Some(consequence.into());
-        self.help = Some(help.into());
-        self
+    pub(super) fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy, ..self }
     }
 
-    /// Marks the change as writing what its detail says.
-    pub(crate) fn writing(self, replaces_something: bool) -> Self {
-        let value = self.detail.clone();
-        self.writing_value(value, replaces_something)
+    pub(crate) fn permit(&mut self, permission: Permission) {
+        self.permission = Some(permission);
+        self.help.take();
     }
 
-    pub(crate) fn writing_value(mut self, value: String, replaces_something: bool) -> Self {
-        self.write = Some(Write { value, replaces_something });
-        self
+    pub(crate) fn is_waived(&self) -> bool {
+        matches!(self.permission, Some(Permission::Waiver { .. }))
     }
 
     pub(crate) fn is_refused(&self) -> bool {
-        self.severity == Severity::Error
+        self.severity() == Severity::Error
     }
 
-    pub(crate) fn headline(&self) -> String {
-        if self.column.is_empty() {
-            self.detail.clone()
-        } else {
-            format!("{} {}", self.column, self.detail)
-        }
+    pub(crate) fn effect(&self) -> Effect {
+        let keeps_column = matches!(self.rule(), Rule::ColumnRemoved | Rule::ColumnRenamed);
+        if self.is_waived() && !keeps_column { Effect::Replaces } else { self.kind.effect() }
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        self.effect() != Effect::Nothing
+    }
+
+    pub(crate) fn diagnostic(&self) -> Diagnostic {
+        let help = self.help().map(str::to_owned);
+        Diagnostic { message: self.message(), help, position: self.position.clone() }
     }
 }

@@ -1,111 +1,163 @@
-//! Remedies that can be pasted: config entries where there is a config, else field options.
+//! The help of each change: config entries where there is a config, else field options.
 
-use super::Rule;
-use crate::schema::{Column, Kind, MessageOrigin, Mode};
-use crate::text::{is_identifier, quoted, toml_key};
+use std::sync::Arc;
 
-/// Writes the remedies for one table.
-#[derive(Clone, Copy)]
-pub(crate) struct Remedy<'a> {
-    /// The table's key in `bqschema.toml`.
-    pub config_key: Option<&'a str>,
+use super::{Change, ChangeKind};
+use crate::schema::{Kind, MessageOrigin, Mode};
+use crate::source::Position;
+use crate::text::{quoted, toml_key};
+
+const REPLACE_COLUMN: &str = "add a column under a new name and retire this one";
+const TAG_CONSENT: &str =
+    "if this is intended, apply it with --allow-policy-tag-change; otherwise declare the tag";
+
+/// What the user's project offers as a way out of one change.
+#[derive(Clone, Debug)]
+pub(super) enum Remedy {
+    /// Nothing beyond what the kind of change suggests.
+    General,
+    /// The column's field can be overridden.
+    Override(OverridePlace),
+    /// The column can be retired by reserving these names.
+    Reserve { message: Arc<MessageOrigin>, names: Vec<String> },
+    /// Only an `allow` entry of this table can retire the column.
+    Allow { table: String },
 }
 
-impl Remedy<'_> {
-    /// How to set `key` on the column's field. Only a field can be overridden.
-    fn override_of(
-        self,
-        column: &Column,
-        field_path: &str,
-        key: &str,
-        value: &str,
-    ) -> Option<String> {
-        column.field.as_ref()?;
+/// Where an override of one field goes.
+#[derive(Clone, Debug)]
+pub(super) enum OverridePlace {
+    ExistingEntry(Position),
+    NewEntry { table: String, field_path: String },
+    FieldOption,
+}
+
+impl Remedy {
+    /// How to set `key` on the column's field, if that can be done.
+    fn to_override(&self, key: &str, value: &str) -> Option<String> {
+        let Self::Override(place) = self else { return None };
         let value = quoted(value);
-        if let Some(entry) = &column.override_line {
-            return Some(format!("put in its entry at {entry}:\n{key} = {value}"));
-        }
-        if let Some(table) = self.config_key.map(toml_key) {
-            let path = quoted(field_path);
-            return Some(format!(
-                "add to bqschema.toml:\n[tables.{table}.columns.{path}]\n{key} = {value}"
-            ));
-        }
-        let option = match key {
-            "name" => "(gen_bq_schema.bigquery).name",
-            "type" => "(bqschema.options).bq_type",
-            _ => return None,
-        };
-        Some(format!("give the field this option:\n[{option} = {value}]"))
-    }
-
-    pub(super) fn for_type(self, old: &Column, new: &Column, field_path: &str) -> String {
-        let replace = "restore the type, or add a column under a new name and retire this one";
-        let adoption = self.override_of(new, field_path, "type", &old.ty.to_string());
-        match adoption.filter(|_| old.ty.kind != Kind::Unknown) {
-            Some(entry) if !old.is_record() => {
-                format!("{replace}. If your writers can send {}, {entry}", old.ty)
+        Some(match place {
+            OverridePlace::ExistingEntry(entry) => {
+                format!("put in its entry at {entry}:\n{key} = {value}")
             }
-            Some(entry) => format!("{replace}. If the field is still that message, {entry}"),
-            None => replace.to_owned(),
-        }
+            OverridePlace::NewEntry { table, field_path } => {
+                let (table, path) = (toml_key(table), quoted(field_path));
+                format!("add to bqschema.toml:\n[tables.{table}.columns.{path}]\n{key} = {value}")
+            }
+            OverridePlace::FieldOption => {
+                let option = match key {
+                    "name" => "(gen_bq_schema.bigquery).name",
+                    "type" => "(bqschema.options).bq_type",
+                    _ => return None,
+                };
+                format!("give the field this option:\n[{option} = {value}]")
+            }
+        })
     }
+}
 
-    pub(super) fn for_mode(self, old: &Column, new: &Column, field_path: &str) -> String {
-        if old.mode == Mode::Repeated || new.mode == Mode::Repeated {
-            return format!(
-                "keep it {}, or add a column under a new name and retire this one",
-                old.mode
-            );
-        }
-        self.for_required(new, field_path)
+pub(super) fn help(change: &Change) -> Option<String> {
+    use ChangeKind::*;
+    if change.is_waived() {
+        return None;
     }
-
-    pub(super) fn for_required(self, new: &Column, field_path: &str) -> String {
-        match self.override_of(new, field_path, "mode", "NULLABLE") {
+    if change.permission.is_some() {
+        return Some("this is allowed by a flag on the command line".to_owned());
+    }
+    let remedy = &change.remedy;
+    let text = match &change.kind {
+        TypeChanged { before, .. } => {
+            let restore = format!("restore the type, or {REPLACE_COLUMN}");
+            match (remedy.to_override("type", &before.to_string()), before.kind) {
+                (None, _) | (_, Kind::Unknown) => restore,
+                (Some(entry), Kind::Record) => {
+                    format!("{restore}. If the field is still that message, {entry}")
+                }
+                (Some(entry), _) => {
+                    format!("{restore}. If your writers can send {before}, {entry}")
+                }
+            }
+        }
+        CollationChanged { .. } => format!("restore the type, or {REPLACE_COLUMN}"),
+        ModeChanged { before, after } if [before, after].contains(&&Mode::Repeated) => {
+            format!("keep it {before}, or {REPLACE_COLUMN}")
+        }
+        ModeChanged { .. } | RequiredColumnAdded(_) => match remedy.to_override("mode", "NULLABLE")
+        {
             Some(entry) => format!("make the field optional, or {entry}"),
             None => "make it NULLABLE".to_owned(),
-        }
-    }
-
-    pub(super) fn for_rename(self, old: &Column, new: &Column, field_path: &str) -> String {
-        let start_anew = format!("to start a new column, reserve the name {}", old.name);
-        match self.override_of(new, field_path, "name", &old.name) {
-            Some(entry) if old.ty.kind == new.ty.kind => {
-                format!("{start_anew}. To keep the column, {entry}")
+        },
+        ColumnRenamed { .. } => {
+            let name = crate::text::short_name(change.column());
+            let start_anew = format!("to start a new column, reserve the name {name}");
+            match remedy.to_override("name", name) {
+                Some(entry) => format!("{start_anew}. To keep the column, {entry}"),
+                None => format!("restore the field or, {start_anew}"),
             }
-            _ => format!("restore the field or, {start_anew}"),
         }
-    }
-
-    /// `names` are those that `message` would have to reserve.
-    pub(super) fn for_removal(
-        self,
-        path: &str,
-        names: &[&str],
-        message: Option<&MessageOrigin>,
-    ) -> String {
-        let Some(message) = message else {
-            return "put the column back; it can stay unused".to_owned();
-        };
-        let can_reserve = names.iter().all(|name| is_identifier(name))
-            && !message.name.starts_with("google.protobuf.");
-        if self.config_key.is_some() && !can_reserve {
-            return format!("restore it, or {}", self.waiver(Rule::ColumnRemoved, path));
+        ColumnRemoved(_) => for_removal(change),
+        PolicyTagMissing { vanished } => {
+            format!("{TAG_CONSENT} on the new column, or reserve the name {vanished}")
         }
-        let spell =
-            |name: &&str| if message.uses_editions { (*name).to_owned() } else { quoted(name) };
-        let names = names.iter().map(spell).collect::<Vec<_>>().join(", ");
-        format!(
-            "restore the field, or retire the column by adding to message {}:\nreserved {names};",
-            message.name
-        )
-    }
+        kind => fixed_help(kind)?.to_owned(),
+    };
+    Some(text)
+}
 
-    fn waiver(self, rule: Rule, column: &str) -> String {
-        let (table, column) = (toml_key(self.config_key.unwrap_or_default()), quoted(column));
-        format!(
-            "add to bqschema.toml:\n[[tables.{table}.allow]]\nrule = \"{rule}\"\ncolumn = {column}\nreason = \"retired\""
-        )
+/// The help that is the same in every project.
+fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
+    use ChangeKind::*;
+    Some(match kind {
+        PolicyTagChanged { .. } => TAG_CONSENT,
+        PolicyTagUndeclared(_) => "declare the tag again, unless something else manages it",
+        ColumnUndeclared { .. } => {
+            "nothing is lost; reserve the name in the message, so that no later field takes it"
+        }
+        TooManyColumns(_) => {
+            "store a large new field as one column, with the override `type = \"JSON\"`, or start a new table"
+        }
+        PartitioningChanged { .. } => {
+            "restore the setting, or add a table with the new layout and copy the rows with INSERT … SELECT"
+        }
+        RetentionShortened { .. } => {
+            "if that data may go, apply with --allow-shorter-retention; otherwise restore the expiry"
+        }
+        LayoutDiffers(_) => {
+            "make the flags match the table, or manage the table with bqschema.toml"
+        }
+        PartitionExpiryInherited(_) => {
+            "to choose another, set the partition `expiration` in bqschema.toml; \"never\" keeps them all"
+        }
+        TableExpiryInherited(_) => "to keep it, run `bq update --expiration 0` on the table",
+        TableRemoved => {
+            "restore its entry if the table is still written to; otherwise its schema file can go too"
+        }
+        FileStale(_) | FileMissing(_) => "run `bqschemaupdater generate`, and commit the file",
+        UnusedAllow(_) => "remove the entry",
+        _ => return None,
+    })
+}
+
+fn for_removal(change: &Change) -> String {
+    match &change.remedy {
+        Remedy::Reserve { message, names } => {
+            let spell =
+                |name: &String| if message.uses_editions { name.clone() } else { quoted(name) };
+            let names = names.iter().map(spell).collect::<Vec<_>>().join(", ");
+            format!(
+                "restore the field, or retire the column by adding to message {}:\nreserved {names};",
+                message.name
+            )
+        }
+        Remedy::Allow { table } => {
+            let (table, rule, column) = (toml_key(table), change.rule(), quoted(change.column()));
+            format!(
+                "restore it, or add to bqschema.toml:\n[[tables.{table}.allow]]\nrule = \"{rule}\"\ncolumn = {column}\nreason = \"retired\""
+            )
+        }
+        Remedy::General | Remedy::Override(_) => {
+            "put the column back; it can stay unused".to_owned()
+        }
     }
 }

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::{Change, Rule, Severity};
-use crate::diagnostic::Diagnostic;
+use super::{Change, ChangeKind, Rule, Severity, wording};
 use crate::error::{Error, ErrorKind, Problem};
 use crate::lines::{Lines, Tone};
 use crate::text::counted;
@@ -75,9 +74,9 @@ impl Report {
 
     pub(crate) fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
-        let safe = count(|change| change.write.is_some() && !change.is_refused());
+        let safe = count(|change| change.writes() && !change.is_refused());
         let warnings =
-            count(|change| change.severity == Severity::Warning && change.help.is_some());
+            count(|change| change.severity() == Severity::Warning && change.help().is_some());
         let refused = count(Change::is_refused);
         let mut parts = Vec::new();
         if safe > 0 || refused == 0 {
@@ -95,10 +94,10 @@ impl Report {
 
 /// The sign of a change's line in the diff. A finding with a remedy is set out in full instead.
 fn sign(change: &Change) -> Option<(char, Tone)> {
-    match change.rule {
-        _ if change.is_refused() || (change.write.is_none() && change.help.is_some()) => None,
+    match change.rule() {
+        _ if change.is_refused() || (!change.writes() && change.help().is_some()) => None,
         Rule::ColumnAdded | Rule::TableAdded | Rule::DatasetAdded => Some(('+', Tone::Added)),
-        _ if change.write.is_some() => Some(('~', Tone::Changed)),
+        _ if change.writes() => Some(('~', Tone::Changed)),
         _ => Some(('=', Tone::Kept)),
     }
 }
@@ -113,9 +112,11 @@ impl Report {
             }
             lines.push(Tone::Plain, &table.table);
             for ((sign, tone), change) in signed {
-                lines.push(tone, &format!("  {sign} {}", change.headline()));
-                for line in &change.inner_lines {
-                    lines.push(tone, &format!("  {sign} {line}"));
+                lines.push(tone, &format!("  {sign} {}", wording::headline(change)));
+                if let ChangeKind::ColumnAdded(column) = change.kind() {
+                    for line in column.fields.outline() {
+                        lines.push(tone, &format!("  {sign} {line}"));
+                    }
                 }
             }
             lines.push_blank();
@@ -123,15 +124,12 @@ impl Report {
         for (severity, tone) in [(Severity::Warning, Tone::Warning), (Severity::Error, Tone::Error)]
         {
             let findings =
-                self.changes().filter(|(_, c)| c.severity == severity && c.help.is_some());
+                self.changes().filter(|(_, c)| c.severity() == severity && c.help().is_some());
             for (table, change) in findings {
-                let diagnostic = Diagnostic {
-                    message: change.message(),
-                    help: change.help.clone(),
-                    position: change.position.clone(),
-                };
                 lines.append(
-                    diagnostic.lines(tone, &format!("{severity}[{}]: {table}: ", change.rule)),
+                    change
+                        .diagnostic()
+                        .lines(tone, &format!("{severity}[{}]: {table}: ", change.rule())),
                 );
                 lines.push_blank();
             }

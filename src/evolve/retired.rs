@@ -99,9 +99,9 @@ impl<'a> Ledger<'a> {
     pub fn emptied<'c>(
         &self,
         column: &'c Column,
-    ) -> Option<(Vec<&'c str>, Option<&'a MessageOrigin>)> {
+    ) -> Option<(Vec<&'c str>, Option<&'a std::sync::Arc<MessageOrigin>>)> {
         let field = self.left_out.get(&self.key(&column.name)).filter(|_| column.is_record())?;
-        let message = field.empty_message.as_deref()?;
+        let message = field.empty_message.as_ref()?;
         let inner = Ledger::new(
             &column.fields,
             Some(message),
@@ -159,7 +159,7 @@ fn adopt(merged: &mut Schema, donor: &Schema, declared: Option<&Schema>) {
                 adopt(&mut own.fields, &column.fields, inner.map(|inner| &inner.fields));
             }
             None if ledger.as_ref().is_none_or(|ledger| ledger.accounts_for(column)) => {
-                merged.columns.push(super::kept(column));
+                merged.columns.push(super::differ::kept(column));
             }
             _ => {}
         }

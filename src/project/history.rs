@@ -12,11 +12,11 @@ use super::git::{GitError, Repository, Revision};
 use super::review::{Past, Verdict, read_schema};
 use super::{Project, ProjectTable};
 use crate::error::Result;
-use crate::evolve::{Change, Report, Rule, TableReport, Target, adopt_retired, evolve};
+use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target, adopt_retired, evolve};
 use crate::files::{Disk, Files, write_if_changed};
 use crate::parallel;
 use crate::schema::Schema;
-use crate::source::{Source, shown};
+use crate::source::Source;
 
 /// What the project was compared with.
 pub(crate) enum Compared {
@@ -170,10 +170,8 @@ impl Project {
         let draft =
             if verdict.is_refused() { None } else { self.draft(table, verdict.merged, parents) };
         verdict.changes.extend(verdict.unused_allows.iter().map(|allow| {
-            let detail = format!("has an `allow` for {} that waives nothing", allow.rule);
-            Change::new(Rule::UnusedAllow, Target::File, &allow.column, detail)
+            Change::to_column(&allow.column, ChangeKind::UnusedAllow(allow.rule), Target::File)
                 .at(&allow.line)
-                .because("it would hide a later mistake", "remove the entry")
         }));
         Reviewed {
             report: TableReport { table: table.entry.key.clone(), changes: verdict.changes },
@@ -220,27 +218,17 @@ impl Project {
 
     fn removal(&self, key: String) -> TableReport {
         let position = self.config.path.as_ref().map(|path| Source::new(path, "").at_line(1));
-        let change = Change::new(Rule::TableRemoved, Target::File, "", "the table has left the config").at(&position).because(
-            "nothing is deleted, but changes to its message are no longer checked",
-            "restore its entry if the table is still written to; otherwise its schema file can go too",
-        );
+        let change = Change::to_table(ChangeKind::TableRemoved, Target::File).at(&position);
         TableReport { table: key, changes: vec![change] }
     }
 }
 
 impl Draft<'_> {
     fn staleness(&self) -> Change {
-        let state = if self.path.exists() { "out of date" } else { "missing" };
-        let change = Change::new(
-            Rule::SchemaFileStale,
-            Target::File,
-            "",
-            format!("{} is {state}", shown(&self.path)),
-        );
-        change.at(&Source::new(&self.path, "").at_line(1)).because(
-            "it is the baseline for the next change",
-            "run `bqschemaupdater generate`, and commit the file",
-        )
+        let path = self.path.clone();
+        let kind =
+            if path.exists() { ChangeKind::FileStale(path) } else { ChangeKind::FileMissing(path) };
+        Change::to_table(kind, Target::File).at(&Source::new(&self.path, "").at_line(1))
     }
 }
 
@@ -250,7 +238,7 @@ impl Review<'_> {
     }
 
     pub fn refuses(&self, rule: impl Fn(Rule) -> bool) -> bool {
-        self.changes().any(|change| change.is_refused() && rule(change.rule))
+        self.changes().any(|change| change.is_refused() && rule(change.rule()))
     }
 
     /// The report of `generate`, or with `with_stale_files`, of `check`.
@@ -270,8 +258,7 @@ impl Review<'_> {
     }
 
     pub fn compared(&self) -> Compared {
-        let has_changes =
-            self.changes().any(|change| change.write.is_some() || change.is_refused());
+        let has_changes = self.changes().any(|change| change.writes() || change.is_refused());
         let has_config = |revision: &Revision| {
             self.config.path.iter().all(|path| revision.real_path(path).is_some())
         };

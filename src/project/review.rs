@@ -8,7 +8,9 @@ use foldhash::HashSet;
 use super::config::Allow;
 use super::{Project, ProjectTable};
 use crate::error::Result;
-use crate::evolve::{Change, Judge, Report, Rule, Severity, TableReport, Target, adopt_all};
+use crate::evolve::{
+    Change, ChangeKind, Differ, Permission, Report, Rule, Severity, TableReport, Target, adopt_all,
+};
 use crate::files::{Disk, Files, MAX_DATA_MIB};
 use crate::parallel;
 use crate::schema::{Schema, fold_case};
@@ -31,7 +33,7 @@ pub(crate) struct Verdict<'a> {
 
 impl Verdict<'_> {
     pub fn loses_column(&self) -> bool {
-        self.changes.iter().any(|change| change.rule == Rule::ColumnRemoved)
+        self.changes.iter().any(|change| change.rule() == Rule::ColumnRemoved)
     }
 
     pub fn is_refused(&self) -> bool {
@@ -65,7 +67,7 @@ impl Project {
         let mut changes = Vec::new();
         let mut merged: Option<Schema> = None;
         for past in pasts {
-            let evolution = Judge::new(Target::File, self.config_key(table)).evolve(
+            let evolution = Differ::new(Target::File, self.config_key(table)).evolve(
                 &past.schema,
                 &table.schema,
                 past.former.as_ref(),
@@ -79,24 +81,21 @@ impl Project {
                 Some(merged) => {
                     adopt_all(merged, &evolution.merged);
                     // What is safe from the other parent was reported on its own branch.
-                    let known: HashSet<_> =
-                        changes.iter().map(|change| (change.rule, change.column.clone())).collect();
+                    let known: HashSet<_> = changes
+                        .iter()
+                        .map(|change| (change.rule(), change.column().to_owned()))
+                        .collect();
                     found.retain(|change| {
-                        change.severity > Severity::Info
-                            && !known.contains(&(change.rule, change.column.clone()))
+                        change.severity() > Severity::Info
+                            && !known.contains(&(change.rule(), change.column().to_owned()))
                     });
                     changes.extend(found);
                 }
             }
         }
         if pasts.is_empty() {
-            let detail =
-                format!("new table, {}", crate::text::counted(table.schema.size(), "column"));
-            changes.push(
-                Change::new(Rule::TableAdded, Target::File, "", detail)
-                    .at(&table.settings.lines.table)
-                    .writing(false),
-            );
+            let kind = ChangeKind::TableDeclared { columns: table.schema.size() };
+            changes.push(Change::to_table(kind, Target::File).at(&table.settings.lines.table));
         }
         let unused_allows =
             table.entry.allow.iter().filter(|allow| !waive(allow, &mut changes)).cloned().collect();
@@ -125,20 +124,14 @@ fn waive(allow: &Allow, changes: &mut [Change]) -> bool {
     // Once a rename is committed, all that can be seen of it is a removal.
     let family = |rule| if rule == Rule::ColumnRenamed { Rule::ColumnRemoved } else { rule };
     let is_waived = |change: &&mut Change| {
-        change.severity > Severity::Info
-            && family(change.rule) == family(allow.rule)
-            && (change.column.is_empty() || fold_case(&change.column) == fold_case(&allow.column))
+        change.severity() > Severity::Info
+            && family(change.rule()) == family(allow.rule)
+            && (change.column().is_empty()
+                || fold_case(change.column()) == fold_case(&allow.column))
     };
     let mut waived = false;
     for change in changes.iter_mut().filter(is_waived) {
-        (change.severity, change.consequence, change.help) = (Severity::Info, None, None);
-        change.detail += &allow
-            .reason
-            .as_ref()
-            .map_or(" (allowed)".to_owned(), |reason| format!(" (allowed: {reason})"));
-        if family(change.rule) != Rule::ColumnRemoved {
-            *change = change.clone().writing(true);
-        }
+        change.permit(Permission::Waiver { reason: allow.reason.clone() });
         waived = true;
     }
     waived

@@ -2,7 +2,9 @@
 
 pub(crate) mod default_value;
 pub(crate) mod description;
+pub(crate) mod duration;
 mod json;
+mod layout;
 pub(crate) mod limits;
 mod origin;
 mod types;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use crate::error::problem_kind;
 use crate::source::Position;
 use crate::text::dotted;
+pub use layout::{Expiry, Partitioning, TimeUnit};
 pub(crate) use origin::{FieldOrigin, LeftOut, MessageOrigin};
 pub(crate) use types::{Kind, Parameters};
 pub use types::{Mode, Type};
@@ -165,6 +168,16 @@ impl Schema {
         }
     }
 
+    /// Every column on a line of its own, indented by its depth.
+    pub(crate) fn outline(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for column in &self.columns {
+            lines.push(format!("  {} {}", column.name, column.definition()));
+            lines.extend(column.fields.outline().iter().map(|line| format!("  {line}")));
+        }
+        lines
+    }
+
     /// Every column with its dotted path, parents first.
     pub(crate) fn flatten(&self) -> Vec<(String, &Column)> {
         self.select(|_| true)
@@ -174,7 +187,17 @@ impl Schema {
 /// Schemas are equal when their JSON is, wherever they came from.
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
-        self.to_json() == other.to_json()
+        self.columns == other.columns
+    }
+}
+
+/// Columns are equal when their JSON is, wherever they came from.
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.ty, self.mode) == (&other.name, other.ty, other.mode)
+            && (&self.description, &self.default) == (&other.description, &other.default)
+            && (&self.policy_tags, &self.other) == (&other.policy_tags, &other.other)
+            && self.fields == other.fields
     }
 }
 
@@ -197,6 +220,11 @@ impl Column {
     /// The description, which may be empty.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// The GoogleSQL expression for rows that leave the column out.
+    pub fn default_expression(&self) -> Option<&str> {
+        self.default.as_deref().map(str::trim)
     }
 
     /// The columns inside a RECORD; none for any other type.
@@ -255,17 +283,16 @@ impl Column {
         }
     }
 
-    /// This column and all inside it, one to a line.
-    pub(crate) fn outline(&self) -> Vec<String> {
-        let mut line = format!("{} {}", self.name, self.signature());
+    /// The signature, with the default and the policy tags.
+    pub(crate) fn definition(&self) -> String {
+        let mut text = self.signature();
         if let Some(default) = &self.default {
-            line += &format!(" DEFAULT {default}");
+            text += &format!(" DEFAULT {default}");
         }
         for tag in self.tags() {
-            line += &format!(" [policy tag {tag}]");
+            text += &format!(" [policy tag {tag}]");
         }
-        let inner = self.fields().iter().flat_map(Self::outline).map(|line| format!("  {line}"));
-        std::iter::once(line).chain(inner).collect()
+        text
     }
 }
 

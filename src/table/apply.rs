@@ -7,12 +7,13 @@ use foldhash::{HashMap, HashSet};
 use futures_util::future::join_all;
 use serde_json::Value;
 
+use super::acceptance::{Acceptance, ChangeSet};
 use super::plan::{Consent, Dataset, Plan, Step, actual_expiry};
 use super::store::{Store, StoreError, Written};
 use super::{Table, TableId};
 use crate::error::Result;
-use crate::evolve::{Change, Judge, Refusal, Report, Rule, Target};
-use crate::schema::{Schema, fold_case};
+use crate::evolve::{Change, Differ, Refusal, Report, Rule, Target, headline};
+use crate::schema::Schema;
 
 const MAX_CONFLICTS: usize = 20;
 const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -106,22 +107,19 @@ impl<S: Store> Applier<'_, S> {
 
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
     fn verify(&self, table: &Table, step: &Step, reply: Value) -> Result<Plan> {
-        let lost = Judge::new(Target::Table, None).evolve(
+        let lost = Differ::new(Target::Table, None).evolve(
             &Schema::from_resource(&reply)?,
             &step.schema,
             None,
         );
         let rest = Plan::update(table, reply, self.consent)?;
-        let deferred: HashSet<_> = step.deferred.iter().map(identity).collect();
-        let undone = lost
-            .changes
-            .iter()
-            .chain(&rest.changes)
-            .filter(|change| change.write.is_some() || change.is_refused());
-        let mut undone: Vec<_> = undone
-            .filter(|change| !deferred.contains(&identity(change)))
-            .map(Change::headline)
-            .collect();
+        let deferred = ChangeSet::of(&step.deferred);
+        let mut undone = Vec::new();
+        for change in lost.changes.iter().chain(&rest.changes) {
+            if (change.writes() || change.is_refused()) && !deferred.contains(change) {
+                undone.push(headline(change));
+            }
+        }
         if undone.is_empty() {
             return Ok(rest);
         }
@@ -134,46 +132,4 @@ impl<S: Store> Applier<'_, S> {
 fn one_per_dataset<'a>(ids: impl Iterator<Item = &'a TableId>) -> std::vec::IntoIter<&'a TableId> {
     let mut seen = HashSet::default();
     ids.filter(|id| seen.insert(id.dataset_id())).collect::<Vec<_>>().into_iter()
-}
-
-type Identity = (Rule, String, Option<String>);
-
-fn identity(change: &Change) -> Identity {
-    (
-        change.rule,
-        fold_case(&change.column).into_owned(),
-        change.write.as_ref().map(|write| write.value.clone()),
-    )
-}
-
-/// What a person agreed to by accepting a plan.
-struct Acceptance {
-    changes: HashSet<Identity>,
-    new_columns: HashSet<String>,
-    is_new_table: bool,
-}
-
-impl Acceptance {
-    fn of(plan: &Plan) -> Self {
-        let deferred = plan.step.iter().flat_map(|step| &step.deferred);
-        let changes: HashSet<_> = plan.changes.iter().chain(deferred).map(identity).collect();
-        let added = changes.iter().filter(|(rule, ..)| *rule == Rule::ColumnAdded);
-        Self {
-            new_columns: added.map(|(_, column, _)| column.clone()).collect(),
-            is_new_table: plan.has(Rule::TableAdded),
-            changes,
-        }
-    }
-
-    /// Accepting something new covers filling in the rest of it, if another writer made part.
-    fn covers(&self, change: &Change) -> bool {
-        let Some(write) = change.write.as_ref().filter(|_| !change.is_refused()) else {
-            return !change.is_refused();
-        };
-        let column = fold_case(&change.column);
-        let ends = column.match_indices('.').map(|(end, _)| end).chain([column.len()]);
-        let is_in_new = self.is_new_table
-            || ends.into_iter().any(|end| self.new_columns.contains(&column[..end]));
-        (is_in_new && !write.replaces_something) || self.changes.contains(&identity(change))
-    }
 }

@@ -1,10 +1,11 @@
 //! Tables: their settings, the plan that brings one up to date, and the stores that hold them.
 
 #[cfg(feature = "bigquery")]
+mod acceptance;
+#[cfg(feature = "bigquery")]
 pub(crate) mod apply;
 #[cfg(feature = "bigquery")]
 pub(crate) mod bigquery;
-pub(crate) mod duration;
 mod id;
 #[cfg(feature = "cli")]
 pub(crate) mod local;
@@ -17,10 +18,9 @@ pub(crate) mod store;
 mod validate;
 
 use crate::error::{Result, problem_kind};
-use crate::schema::Schema;
+use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 pub(crate) use id::{IdPart, TableId};
-pub use settings::TimeUnit;
-pub(crate) use settings::{Expiry, Partitioning, Settings};
+pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::validate;
 
@@ -32,12 +32,6 @@ pub(crate) enum SettingsError {
     #[error("`{id}` is not a valid {part} id")]
     #[diagnostic(help("use {allowed}"))]
     BadIdPart { part: &'static str, id: String, allowed: &'static str },
-    #[error("`{0}` is not a duration")]
-    #[diagnostic(help("write numbers with units, such as {1}"))]
-    BadDuration(String, &'static str),
-    #[error("unknown partition unit `{0}`")]
-    #[diagnostic(help("use hour, day, month or year"))]
-    UnknownUnit(String),
     #[error("the {role} column `{column}` is not a top-level column of the table")]
     #[diagnostic(help("{help}"))]
     NoSuchColumn { role: &'static str, column: String, help: String },

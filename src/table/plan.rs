@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::settings_diff::{EXPIRY, setting_changed};
+use super::settings::expiry_of;
 use super::store::StoreError;
-use super::{Expiry, Partitioning, Settings, Table, compare_settings};
+use super::{Settings, Table, compare_settings};
 use crate::error::Result;
-use crate::evolve::{Change, Judge, Rule, Severity, Target, added};
+use crate::evolve::{Change, ChangeKind, Differ, Permission, Rule, Target};
 use crate::schema::Schema;
+use crate::schema::{Expiry, Partitioning};
 
 /// What the user has agreed to beyond safe changes.
 #[derive(Clone, Default)]
@@ -48,42 +49,36 @@ impl Plan {
     }
 
     pub fn has(&self, rule: Rule) -> bool {
-        self.changes.iter().any(|change| change.rule == rule)
+        self.changes.iter().any(|change| change.rule() == rule)
     }
 
     pub(super) fn creation(table: &Table, dataset: &Dataset, consent: &Consent) -> Result<Self> {
-        let change =
-            |rule, detail: String| Change::new(rule, Target::Table, "", detail).writing(false);
         let mut changes = Vec::new();
         if let Dataset::Missing = dataset {
             let dataset = table.id.dataset_id();
             let location = consent
                 .new_dataset_location
-                .as_ref()
+                .clone()
                 .ok_or_else(|| StoreError::NoDataset(dataset.clone()))?;
-            changes
-                .push(change(Rule::DatasetAdded, format!("new dataset {dataset} in {location}")));
+            changes.push(to_table(ChangeKind::DatasetCreated { dataset, location }));
         }
         let settings = table.settings.for_new_table();
-        let detail = match &settings.partitioning {
-            Some(Partitioning::Unpartitioned) | None => "new table".to_owned(),
-            Some(partitioning) => format!("new table, partitioned {partitioning}"),
-        };
-        changes.push(change(Rule::TableAdded, detail).at(&settings.lines.table));
-        changes.extend(
-            table.schema.columns().iter().map(|column| added(Target::Table, column.name(), column)),
-        );
+        let partitioning = settings.partitioning.clone().unwrap_or(Partitioning::Unpartitioned);
+        changes.push(to_table(ChangeKind::TableCreated(partitioning)).at(&settings.lines.table));
+        for column in table.schema.columns() {
+            let kind = ChangeKind::ColumnAdded(Box::new(column.clone()));
+            changes
+                .push(Change::to_column(column.name(), kind, Target::Table).at(&column.position));
+        }
         let blank = Settings {
             partitioning: settings.partitioning.clone(),
             expiry: settings.expiry,
             ..Settings::default()
         };
         let declared = Settings { is_layout_for_creation_only: false, ..settings.clone() };
-        changes.extend(
-            settings
-                .expiry
-                .map(|expiry| setting_changed(Target::Table, EXPIRY, None, &expiry.to_string())),
-        );
+        if let Some(after) = settings.expiry {
+            changes.push(to_table(ChangeKind::ExpiryChanged { before: None, after }));
+        }
         changes.extend(compare_settings(&blank, &declared, Target::Table).0);
         if let Dataset::Present(dataset) = dataset {
             changes.extend(expected_expiry(&table.settings, dataset));
@@ -92,14 +87,12 @@ impl Plan {
         let mut body = settings.to_resource();
         body["tableReference"] = table.id.reference();
         table.schema.edit_json(&Schema::default(), &mut body["schema"]["fields"]);
-        let deferred = refuses_inherited_expiry(&table.settings)
-            .then(|| setting_changed(Target::Table, EXPIRY, None, "never"));
-        let step = Step {
-            live: None,
-            body,
-            schema: table.schema.clone(),
-            deferred: Vec::from_iter(deferred),
-        };
+        let mut deferred = Vec::new();
+        if refuses_inherited_expiry(&table.settings) {
+            deferred
+                .push(to_table(ChangeKind::ExpiryChanged { before: None, after: Expiry::Never }));
+        }
+        let step = Step { live: None, body, schema: table.schema.clone(), deferred };
         Ok(Self { changes, step: Some(step) })
     }
 
@@ -115,36 +108,33 @@ impl Plan {
             |reason: String| StoreError::BadReply { subject: table.id.to_string(), reason };
         let live_schema =
             Schema::from_resource(&live).map_err(|error| unreadable(error.message()))?;
-        let live_settings = Settings::from_resource(&live)
-            .map_err(|error| unreadable(crate::Error::from(error).message()))?;
-        let evolution = Judge::new(Target::Table, table.config_key.as_deref()).evolve(
+        let live_settings =
+            Settings::from_resource(&live).map_err(|error| unreadable(error.message()))?;
+        let evolution = Differ::new(Target::Table, table.config_key.as_deref()).evolve(
             &live_schema,
             &table.schema,
             None,
         );
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
-        let edits_columns = changes.iter().any(|change| change.write.is_some());
+        let edits_columns = changes.iter().any(Change::writes);
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);
         changes.extend(setting_changes);
         changes.iter_mut().for_each(|change| consent.permit(change));
-        if changes.iter().any(Change::is_refused)
-            || changes.iter().all(|change| change.write.is_none())
-        {
+        if changes.iter().any(Change::is_refused) || !changes.iter().any(Change::writes) {
             return Ok(Self { changes, step: None });
         }
 
-        let new_columns = schema.columns.iter_mut().skip(live_schema.columns().len());
-        let deferred = new_columns.filter_map(|column| {
-            let change = Change::new(
-                Rule::DefaultChanged,
-                Target::Table,
-                &column.name,
-                column.default.take()?.trim(),
-            );
-            Some(change.writing(false))
-        });
-        let deferred = deferred.collect();
+        let mut deferred = Vec::new();
+        for column in schema.columns.iter_mut().skip(live_schema.columns().len()) {
+            if let Some(default) = column.default.take() {
+                let kind = ChangeKind::DefaultChanged {
+                    before: None,
+                    after: Some(default.trim().to_owned()),
+                };
+                deferred.push(Change::to_column(&column.name, kind, Target::Table));
+            }
+        }
         let mut body = patch.to_resource();
         if edits_columns {
             body["schema"] =
@@ -157,16 +147,19 @@ impl Plan {
 
 impl Consent {
     fn permit(&self, change: &mut Change) {
-        let is_permitted = match change.rule {
+        let is_permitted = match change.rule() {
             Rule::RetentionShortened => self.shorter_retention,
             Rule::PolicyTagChanged => self.policy_tag_change,
             _ => false,
         };
         if is_permitted {
-            change.severity = Severity::Warning;
-            change.help = Some("this is allowed by a flag on the command line".to_owned());
+            change.permit(Permission::Consent);
         }
     }
+}
+
+fn to_table(kind: ChangeKind) -> Change {
+    Change::to_table(kind, Target::Table)
 }
 
 fn refuses_inherited_expiry(settings: &Settings) -> bool {
@@ -175,43 +168,32 @@ fn refuses_inherited_expiry(settings: &Settings) -> bool {
 
 /// The expiry that the dataset's defaults would give a new table.
 fn expected_expiry(settings: &Settings, dataset: &Value) -> Option<Change> {
-    let of_partitions = Expiry::of_json(&dataset["defaultPartitionExpirationMs"]);
+    let of_partitions = expiry_of(&dataset["defaultPartitionExpirationMs"]);
     // For a table that is partitioned by time, the partition default displaces the table default.
     if matches!(settings.partitioning, Some(Partitioning::Time { .. }))
         && of_partitions != Expiry::Never
     {
         return inherited_partition_expiry(settings, of_partitions);
     }
-    let of_table = Expiry::of_json(&dataset["defaultTableExpirationMs"]);
-    (of_table != Expiry::Never).then(|| inherited_table_expiry(&format!("after {of_table}")))
+    match expiry_of(&dataset["defaultTableExpirationMs"]) {
+        Expiry::Never => None,
+        expiry => Some(to_table(ChangeKind::TableExpiryInherited(Some(expiry)))),
+    }
 }
 
 /// The expiry that a table which was just created turns out to have.
 pub(super) fn actual_expiry(settings: &Settings, created: &Value) -> Option<Change> {
-    let has_table_expiry = Expiry::of_json(&created["expirationTime"]) != Expiry::Never;
-    let of_partitions = Expiry::of_json(&created["timePartitioning"]["expirationMs"]);
-    let of_table = has_table_expiry.then(|| inherited_table_expiry("at its expirationTime"));
-    of_table.or_else(|| inherited_partition_expiry(settings, of_partitions))
+    if expiry_of(&created["expirationTime"]) != Expiry::Never {
+        return Some(to_table(ChangeKind::TableExpiryInherited(None)));
+    }
+    inherited_partition_expiry(settings, expiry_of(&created["timePartitioning"]["expirationMs"]))
 }
 
 fn inherited_partition_expiry(settings: &Settings, inherited: Expiry) -> Option<Change> {
     let has_own = settings.expiry.is_some_and(|own| own != Expiry::Never)
         || refuses_inherited_expiry(settings);
-    (inherited != Expiry::Never && !has_own).then(|| {
-        Change::new(Rule::ExpiryInherited, Target::Table, "", format!("inherits a partition expiry of {inherited} from its dataset"))
-            .because("BigQuery will delete older partitions", "to choose another, set the partition `expiration` in bqschema.toml; \"never\" keeps them all")
-    })
-}
-
-fn inherited_table_expiry(when: &str) -> Change {
-    Change::new(
-        Rule::ExpiryInherited,
-        Target::Table,
-        "",
-        "inherits a table expiry from its dataset",
-    )
-    .because(
-        format!("BigQuery will delete the whole table {when}"),
-        "to keep it, run `bq update --expiration 0` on the table",
-    )
+    if inherited == Expiry::Never || has_own {
+        return None;
+    }
+    Some(to_table(ChangeKind::PartitionExpiryInherited(inherited)))
 }

@@ -1,113 +1,13 @@
 //! Everything about a table but its columns.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{SettingsError, duration};
-use crate::schema::fold_case;
+use crate::error::Result;
+use crate::schema::{Expiry, Partitioning, TimeUnit};
 use crate::source::Position;
-
-/// The span of time that one partition holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    /// An hour. Not for a DATE column.
-    Hour,
-    /// A day.
-    Day,
-    /// A month.
-    Month,
-    /// A year.
-    Year,
-}
-
-impl TimeUnit {
-    pub(crate) fn parse(text: &str) -> Result<Self, SettingsError> {
-        let units = [Self::Hour, Self::Day, Self::Month, Self::Year];
-        let unit = units.into_iter().find(|unit| unit.name().eq_ignore_ascii_case(text));
-        unit.ok_or_else(|| SettingsError::UnknownUnit(text.to_owned()))
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Hour => "HOUR",
-            Self::Day => "DAY",
-            Self::Month => "MONTH",
-            Self::Year => "YEAR",
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Partitioning {
-    Unpartitioned,
-    /// By ingestion time if there is no column.
-    Time {
-        column: Option<String>,
-        unit: TimeUnit,
-    },
-    Range {
-        column: String,
-        start: i64,
-        end: i64,
-        interval: i64,
-    },
-}
-
-impl Partitioning {
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        fold_case(&self.to_string()) == fold_case(&other.to_string())
-    }
-}
-
-impl fmt::Display for Partitioning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unpartitioned => f.write_str("none"),
-            Self::Time { column: Some(column), unit } => write!(f, "{} on {column}", unit.name()),
-            Self::Time { column: None, unit } => write!(f, "{} by ingestion time", unit.name()),
-            Self::Range { column, start, end, interval } => {
-                write!(f, "{start} to {end} by {interval} on {column}")
-            }
-        }
-    }
-}
-
-/// How long partitions are kept. The order is that of retention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Expiry {
-    AfterMillis(u64),
-    Never,
-}
-
-impl Expiry {
-    pub fn after(age: Duration) -> Self {
-        match u64::try_from(age.as_nanos().div_ceil(1_000_000)) {
-            Ok(0) | Err(_) => Self::Never,
-            Ok(milliseconds) => Self::AfterMillis(milliseconds),
-        }
-    }
-
-    pub fn of_json(milliseconds: &Value) -> Self {
-        let milliseconds = integer(milliseconds).and_then(|number| u64::try_from(number).ok());
-        Self::after(Duration::from_millis(milliseconds.unwrap_or(0)))
-    }
-
-    pub fn millis(self) -> Option<u64> {
-        match self {
-            Self::AfterMillis(milliseconds) => Some(milliseconds),
-            Self::Never => None,
-        }
-    }
-}
-
-impl fmt::Display for Expiry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.millis().map_or("never".to_owned(), duration::format_millis))
-    }
-}
 
 /// `None` is "not declared", which leaves the table's own value alone.
 #[derive(Clone, Debug, Default)]
@@ -141,8 +41,14 @@ fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
+/// An expiry in milliseconds, where a missing one is none.
+pub(super) fn expiry_of(milliseconds: &Value) -> Expiry {
+    let milliseconds = integer(milliseconds).and_then(|number| u64::try_from(number).ok());
+    Expiry::after(Duration::from_millis(milliseconds.unwrap_or(0)))
+}
+
 impl Settings {
-    pub fn from_resource(resource: &Value) -> Result<Self, SettingsError> {
+    pub fn from_resource(resource: &Value) -> Result<Self> {
         let text =
             |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let (time, range) = (&resource["timePartitioning"], &resource["rangePartitioning"]);
@@ -162,7 +68,7 @@ impl Settings {
         let labels = resource["labels"].as_object().into_iter().flatten();
         Ok(Self {
             partitioning,
-            expiry: Some(Expiry::of_json(&time["expirationMs"]))
+            expiry: Some(expiry_of(&time["expirationMs"]))
                 .filter(|expiry| *expiry != Expiry::Never),
             require_partition_filter: (resource["requirePartitionFilter"].as_bool())
                 .or(time["requirePartitionFilter"].as_bool()),

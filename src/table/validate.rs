@@ -2,9 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::{Partitioning, Settings, SettingsError, TimeUnit};
+use super::{Settings, SettingsError};
 use crate::error::{Problem, Result};
 use crate::schema::{Kind, Mode, Schema, default_value, fold_case};
+use crate::schema::{Partitioning, TimeUnit};
 use crate::text::suggest;
 
 const MAX_CLUSTER_COLUMNS: usize = 4;

@@ -3,7 +3,8 @@
 use super::Export;
 use crate::cli::output;
 use crate::schema::{Column, Kind, Mode, Schema};
-use crate::table::{Partitioning, Settings, TimeUnit};
+use crate::schema::{Partitioning, TimeUnit};
+use crate::table::Settings;
 use crate::text::{printable, quoted};
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;

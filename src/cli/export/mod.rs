@@ -14,7 +14,7 @@ use crate::evolve::Refusal;
 use crate::project::config::Place;
 use crate::project::review::Verdict;
 use crate::project::{Project, ProjectTable};
-use crate::schema::{Column, Schema};
+use crate::schema::Schema;
 use crate::table::Settings;
 use crate::text::printable;
 
@@ -81,7 +81,7 @@ fn exports<'a>(project: &'a Project, args: &SchemaArgs) -> Result<Vec<Export<'a>
 }
 
 fn tree(table: &ProjectTable) -> String {
-    let lines = table.schema.columns().iter().flat_map(Column::outline);
-    let lines: String = lines.map(|line| format!("  {}\n", printable(&line))).collect();
+    let lines: String =
+        table.schema.outline().iter().map(|line| format!("{}\n", printable(line))).collect();
     format!("{} ({})\n{lines}", table.entry.key, table.entry.message.as_deref().unwrap_or_default())
 }

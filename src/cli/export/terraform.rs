@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Export;
-use crate::table::Partitioning;
+use crate::schema::Partitioning;
 use crate::text::quoted;
 
 pub(super) fn resources(tables: &[Export]) -> String {

@@ -15,9 +15,10 @@ use crate::files::join;
 use crate::proto::Roots;
 use crate::schema::Type;
 use crate::schema::description::{MAX_TABLE_BYTES, truncate};
+use crate::schema::{Expiry, Partitioning, TimeUnit, duration};
 use crate::source::{Position, Source};
 use crate::table::settings::Lines;
-use crate::table::{Expiry, IdPart, Partitioning, Settings, SettingsError, TimeUnit, duration};
+use crate::table::{IdPart, Settings, SettingsError};
 use crate::text::suggest;
 
 impl Config {

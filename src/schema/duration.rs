@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::SettingsError;
+use super::layout::LayoutError;
 
 const SECOND: u128 = 1_000_000_000;
 /// Largest first, in nanoseconds.
@@ -18,13 +18,12 @@ const UNITS: [(&str, u128); 9] = [
     ("ns", 1),
 ];
 
-pub(crate) fn parse(text: &str) -> Result<Duration, SettingsError> {
-    sum(text, &UNITS).ok_or_else(|| SettingsError::BadDuration(text.to_owned(), "90d, 12h or 30s"))
+pub(crate) fn parse(text: &str) -> Result<Duration, LayoutError> {
+    sum(text, &UNITS).ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "90d, 12h or 30s"))
 }
 
-pub(crate) fn parse_go(text: &str) -> Result<Duration, SettingsError> {
-    sum(text, &UNITS[1..])
-        .ok_or_else(|| SettingsError::BadDuration(text.to_owned(), "720h or 1h30m"))
+pub(crate) fn parse_go(text: &str) -> Result<Duration, LayoutError> {
+    sum(text, &UNITS[1..]).ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "720h or 1h30m"))
 }
 
 fn sum(text: &str, units: &[(&str, u128)]) -> Option<Duration> {

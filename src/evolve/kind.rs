@@ -1,0 +1,196 @@
+//! Each kind of change, with its values before and after.
+
+use std::path::PathBuf;
+
+use super::Rule;
+use crate::schema::{Column, Expiry, Mode, Partitioning, Type};
+
+/// What a [`Change`](crate::Change) is. A [`Rule`] may cover several kinds.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum ChangeKind {
+    /// A new NULLABLE or REPEATED column, with all that is inside it.
+    ColumnAdded(Box<Column>),
+    /// A new REQUIRED column beside existing ones.
+    RequiredColumnAdded(Box<Column>),
+    /// A REQUIRED column becomes NULLABLE.
+    ColumnRelaxed,
+    /// Any other change of mode.
+    ModeChanged { before: Mode, after: Mode },
+    /// A change of type, or of its parameters.
+    TypeChanged { before: Type, after: Type },
+    /// A change of collation, where the default one is empty.
+    CollationChanged { before: String, after: String },
+    /// A change to the description of a column or of the table.
+    DescriptionChanged { before: String, after: String },
+    /// A change to the expression that is a column's default.
+    DefaultChanged { before: Option<String>, after: Option<String> },
+    /// An untagged column gets these policy tags.
+    PolicyTagAdded(Vec<String>),
+    /// A column's policy tags are replaced, or cleared.
+    PolicyTagChanged { before: Vec<String>, after: Vec<String> },
+    /// These policy tags are no longer declared. A table that has them keeps them.
+    PolicyTagUndeclared(Vec<String>),
+    /// A new column lacks a policy tag that a column which has vanished has.
+    PolicyTagMissing { vanished: String },
+    /// A column of this type is gone, and nothing retires it.
+    ColumnRemoved(Type),
+    /// The column's field now fills another column.
+    ColumnRenamed { to: String },
+    /// A retired column stays. If it was REQUIRED, it is relaxed.
+    ColumnRetired { column_type: Type, is_relaxed: bool },
+    /// A column that only the table has stays. If it was REQUIRED, it is relaxed.
+    ColumnUndeclared { column_type: Type, is_relaxed: bool },
+    /// The table would have this many columns, which is more than BigQuery allows.
+    TooManyColumns(usize),
+    /// A change of partitioning.
+    PartitioningChanged { before: Partitioning, after: Partitioning },
+    /// Partitions would be deleted sooner.
+    RetentionShortened { before: Expiry, after: Expiry },
+    /// Partitions are kept longer. A new table has no expiry before.
+    ExpiryChanged { before: Option<Expiry>, after: Expiry },
+    /// A change to the list of clustering columns.
+    ClusteringChanged { before: Vec<String>, after: Vec<String> },
+    /// Queries must now filter on the partition column, or need no longer.
+    PartitionFilterChanged { is_required: bool },
+    /// A label is set.
+    LabelChanged { key: String, before: Option<String>, after: String },
+    /// The friendly name is set.
+    FriendlyNameChanged { before: Option<String>, after: String },
+    /// This change is left out, since the Go tool's flags make it only in a new table.
+    LayoutDiffers(Box<ChangeKind>),
+    /// A new table takes this partition expiry from its dataset.
+    PartitionExpiryInherited(Expiry),
+    /// A new table takes an expiry from its dataset: this one, if the dataset could be read.
+    TableExpiryInherited(Option<Expiry>),
+    /// The project has a new table, with this many columns.
+    TableDeclared { columns: usize },
+    /// The table is created, with this partitioning.
+    TableCreated(Partitioning),
+    /// The dataset is created.
+    DatasetCreated { dataset: String, location: String },
+    /// The table has left the config.
+    TableRemoved,
+    /// This file does not match the protos.
+    FileStale(PathBuf),
+    /// This file has not been generated.
+    FileMissing(PathBuf),
+    /// An `allow` entry for this rule waives nothing.
+    UnusedAllow(Rule),
+}
+
+/// What carrying out a change does to a table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// The change is a remark, or BigQuery cannot make it.
+    Nothing,
+    /// It writes where nothing was.
+    Adds,
+    /// It writes over something.
+    Replaces,
+}
+
+impl Effect {
+    fn of_write<T>(before: &Option<T>) -> Self {
+        if before.is_some() { Self::Replaces } else { Self::Adds }
+    }
+}
+
+impl ChangeKind {
+    /// The rule that judges it.
+    pub fn rule(&self) -> Rule {
+        match self {
+            Self::ColumnAdded(_) => Rule::ColumnAdded,
+            Self::RequiredColumnAdded(_) => Rule::RequiredColumnAdded,
+            Self::ColumnRelaxed => Rule::ColumnRelaxed,
+            Self::ModeChanged { .. } => Rule::ModeChanged,
+            Self::TypeChanged { .. } | Self::CollationChanged { .. } => Rule::TypeChanged,
+            Self::DescriptionChanged { .. } => Rule::DescriptionChanged,
+            Self::DefaultChanged { .. } => Rule::DefaultChanged,
+            Self::PolicyTagAdded(_) => Rule::PolicyTagAdded,
+            Self::PolicyTagChanged { .. }
+            | Self::PolicyTagUndeclared(_)
+            | Self::PolicyTagMissing { .. } => Rule::PolicyTagChanged,
+            Self::ColumnRemoved(_) => Rule::ColumnRemoved,
+            Self::ColumnRenamed { .. } => Rule::ColumnRenamed,
+            Self::ColumnRetired { .. } | Self::ColumnUndeclared { .. } => Rule::ColumnKept,
+            Self::TooManyColumns(_) => Rule::TooManyColumns,
+            Self::PartitioningChanged { .. } => Rule::PartitioningChanged,
+            Self::RetentionShortened { .. } => Rule::RetentionShortened,
+            Self::ExpiryChanged { .. }
+            | Self::ClusteringChanged { .. }
+            | Self::PartitionFilterChanged { .. }
+            | Self::LabelChanged { .. }
+            | Self::FriendlyNameChanged { .. } => Rule::SettingChanged,
+            Self::LayoutDiffers(_) => Rule::LayoutDiffers,
+            Self::PartitionExpiryInherited(_) | Self::TableExpiryInherited(_) => {
+                Rule::ExpiryInherited
+            }
+            Self::TableDeclared { .. } | Self::TableCreated(_) => Rule::TableAdded,
+            Self::DatasetCreated { .. } => Rule::DatasetAdded,
+            Self::TableRemoved => Rule::TableRemoved,
+            Self::FileStale(_) | Self::FileMissing(_) => Rule::SchemaFileStale,
+            Self::UnusedAllow(_) => Rule::UnusedAllow,
+        }
+    }
+
+    pub(super) fn effect(&self) -> Effect {
+        match self {
+            Self::DescriptionChanged { before, .. } if before.is_empty() => Effect::Adds,
+            Self::ClusteringChanged { before, .. } if before.is_empty() => Effect::Adds,
+            Self::ColumnAdded(_)
+            | Self::PolicyTagAdded(_)
+            | Self::PartitionFilterChanged { is_required: true }
+            | Self::TableDeclared { .. }
+            | Self::TableCreated(_)
+            | Self::DatasetCreated { .. } => Effect::Adds,
+            Self::DefaultChanged { before, .. }
+            | Self::LabelChanged { before, .. }
+            | Self::FriendlyNameChanged { before, .. } => Effect::of_write(before),
+            Self::ExpiryChanged { before, .. } => Effect::of_write(before),
+            Self::ColumnRelaxed
+            | Self::DescriptionChanged { .. }
+            | Self::PolicyTagChanged { .. }
+            | Self::PolicyTagUndeclared(_)
+            | Self::PolicyTagMissing { .. }
+            | Self::ColumnRetired { is_relaxed: true, .. }
+            | Self::ColumnUndeclared { is_relaxed: true, .. }
+            | Self::RetentionShortened { .. }
+            | Self::ClusteringChanged { .. }
+            | Self::PartitionFilterChanged { is_required: false } => Effect::Replaces,
+            _ => Effect::Nothing,
+        }
+    }
+
+    /// Whether consent to one of two changes to a column is consent to the other.
+    ///
+    /// For a harmless change it is enough that both end the same. One that can lose or expose data
+    /// must also start from the same value.
+    #[cfg(feature = "bigquery")]
+    pub(crate) fn is_same_write(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::DescriptionChanged { after: a, .. },
+                Self::DescriptionChanged { after: b, .. },
+            ) => a.split_whitespace().eq(b.split_whitespace()),
+            (Self::DefaultChanged { after: a, .. }, Self::DefaultChanged { after: b, .. }) => {
+                a == b
+            }
+            (Self::ExpiryChanged { after: a, .. }, Self::ExpiryChanged { after: b, .. }) => a == b,
+            (
+                Self::ClusteringChanged { after: a, .. },
+                Self::ClusteringChanged { after: b, .. },
+            ) => a == b,
+            (
+                Self::FriendlyNameChanged { after: a, .. },
+                Self::FriendlyNameChanged { after: b, .. },
+            ) => a == b,
+            (
+                Self::LabelChanged { key, after, .. },
+                Self::LabelChanged { key: other_key, after: other_after, .. },
+            ) => (key, after) == (other_key, other_after),
+            _ => self == other,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! How a table's rows are partitioned, and how long they are kept.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{duration, fold_case};
+use crate::error::problem_kind;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub(crate) enum LayoutError {
+    #[error("`{0}` is not a duration")]
+    #[diagnostic(help("write numbers with units, such as {1}"))]
+    BadDuration(String, &'static str),
+    #[error("unknown partition unit `{0}`")]
+    #[diagnostic(help("use hour, day, month or year"))]
+    UnknownUnit(String),
+}
+problem_kind!(LayoutError, Config);
+
+/// The span of time that one partition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    /// An hour. Not for a DATE column.
+    Hour,
+    /// A day.
+    Day,
+    /// A month.
+    Month,
+    /// A year.
+    Year,
+}
+
+impl TimeUnit {
+    pub(crate) fn parse(text: &str) -> Result<Self, LayoutError> {
+        let units = [Self::Hour, Self::Day, Self::Month, Self::Year];
+        let unit = units.into_iter().find(|unit| unit.name().eq_ignore_ascii_case(text));
+        unit.ok_or_else(|| LayoutError::UnknownUnit(text.to_owned()))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Hour => "HOUR",
+            Self::Day => "DAY",
+            Self::Month => "MONTH",
+            Self::Year => "YEAR",
+        }
+    }
+}
+
+/// How a table's rows are split into partitions. Column names compare without regard to case.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Partitioning {
+    /// All rows are in one partition.
+    Unpartitioned,
+    /// By time.
+    Time {
+        /// A DATE, TIMESTAMP or DATETIME column. Without one, the time of ingestion is used.
+        column: Option<String>,
+        /// The span of one partition.
+        unit: TimeUnit,
+    },
+    /// By ranges of an integer.
+    Range {
+        /// An INT64 column.
+        column: String,
+        /// The first value of the first range.
+        start: i64,
+        /// The value after the last range.
+        end: i64,
+        /// The width of each range.
+        interval: i64,
+    },
+}
+
+impl PartialEq for Partitioning {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unpartitioned, Self::Unpartitioned) => true,
+            (Self::Time { column, unit }, Self::Time { column: other, unit: other_unit }) => {
+                column.as_deref().map(fold_case) == other.as_deref().map(fold_case)
+                    && unit == other_unit
+            }
+            (
+                Self::Range { column, start, end, interval },
+                Self::Range {
+                    column: other,
+                    start: other_start,
+                    end: other_end,
+                    interval: other_interval,
+                },
+            ) => {
+                fold_case(column) == fold_case(other)
+                    && (start, end, interval) == (other_start, other_end, other_interval)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Partitioning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unpartitioned => f.write_str("none"),
+            Self::Time { column: Some(column), unit } => write!(f, "{} on {column}", unit.name()),
+            Self::Time { column: None, unit } => write!(f, "{} by ingestion time", unit.name()),
+            Self::Range { column, start, end, interval } => {
+                write!(f, "{start} to {end} by {interval} on {column}")
+            }
+        }
+    }
+}
+
+/// How long partitions are kept. The order is that of retention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Expiry {
+    /// Partitions are deleted at this age, in milliseconds.
+    AfterMillis(u64),
+    /// Partitions are kept.
+    Never,
+}
+
+impl Expiry {
+    pub(crate) fn after(age: Duration) -> Self {
+        match u64::try_from(age.as_nanos().div_ceil(1_000_000)) {
+            Ok(0) | Err(_) => Self::Never,
+            Ok(milliseconds) => Self::AfterMillis(milliseconds),
+        }
+    }
+
+    pub(crate) fn millis(self) -> Option<u64> {
+        match self {
+            Self::AfterMillis(milliseconds) => Some(milliseconds),
+            Self::Never => None,
+        }
+    }
+}
+
+impl fmt::Display for Expiry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.millis().map_or("never".to_owned(), duration::format_millis))
+    }
+}
