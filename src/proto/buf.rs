@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::{ProtoError, Roots};
+use super::ProtoError;
+use super::roots::Roots;
 use crate::error::{Problem, Result};
 use crate::files::{Files, MAX_SOURCE_MIB, join, upwards};
 

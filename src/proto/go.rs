@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::roots::Root;
-use super::{ProtoError, Roots};
+use super::ProtoError;
+use super::roots::{Role, Root, Roots};
 use crate::error::{Problem, Result};
 use crate::files::{Files, MAX_SOURCE_MIB, upwards};
 
@@ -30,28 +30,28 @@ pub(super) fn roots(files: &dyn Files, start: &Path, modules: &[String]) -> Resu
             let problem = ProtoError::BadRootsFile("go.mod names no module".to_owned());
             return Err(problem.at(&source.at_line(1)));
         };
-        add_module(&mut roots, module, folder.into(), false);
+        add_module(&mut roots, module, folder.into(), Role::Searched);
         // Without Go, an import of LUCI's is reported as missing where it is needed.
         if module != LUCI
             && requires_luci
             && let Ok(folder) = module_folder(start, LUCI)
         {
-            add_module(&mut roots, LUCI, folder, true);
+            add_module(&mut roots, LUCI, folder, Role::Dependency);
         }
         roots.read_from = Some(source.path.clone());
         break;
     }
     for module in modules {
-        add_module(&mut roots, module, module_folder(start, module)?, true);
+        add_module(&mut roots, module, module_folder(start, module)?, Role::Dependency);
     }
     Ok(roots)
 }
 
-fn add_module(roots: &mut Roots, module: &str, folder: PathBuf, is_dependency: bool) {
+fn add_module(roots: &mut Roots, module: &str, folder: PathBuf, role: Role) {
     let googleapis = folder.join(LUCI_GOOGLEAPIS);
-    roots.push(Root { folder, prefix: format!("{module}/"), is_dependency });
+    roots.push(Root { folder, prefix: format!("{module}/"), role });
     if module == LUCI {
-        roots.push(Root { folder: googleapis, prefix: String::new(), is_dependency: true });
+        roots.push(Root { folder: googleapis, prefix: String::new(), role: Role::Dependency });
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::ProtoError;
 use super::file::File;
+use super::origin::Origin;
 use super::outline::{Import, ImportKind};
-use super::workspace::Origin;
-use super::{ProtoError, Workspace};
 use crate::error::{Error, Problem, Result};
 use crate::parallel;
 use crate::source::{Position, shown};
@@ -48,7 +48,7 @@ pub(super) struct ImportGraph {
 }
 
 impl ImportGraph {
-    pub fn load(workspace: &Workspace, starts: &[Arc<File>]) -> Result<Self> {
+    pub fn load(origin: &Origin, starts: &[Arc<File>]) -> Result<Self> {
         let mut graph = Self::default();
         graph.starts = starts.iter().map(|file| graph.add(file)).collect();
         let mut resolved: HashMap<String, Result<Option<Arc<File>>>> = HashMap::default();
@@ -58,7 +58,7 @@ impl ImportGraph {
             let names =
                 round.iter().flat_map(|file| &file.outline.imports).map(|import| &import.name);
             let names: HashSet<_> = names.filter(|name| !resolved.contains_key(*name)).collect();
-            let open = |name: &&String| ((*name).clone(), open(workspace, name));
+            let open = |name: &&String| ((*name).clone(), open(origin, name));
             resolved.extend(parallel::map(&Vec::from_iter(names), open));
             for file in &round {
                 let edges =
@@ -66,7 +66,7 @@ impl ImportGraph {
                         Ok(Some(imported)) => Ok(Some(graph.add(imported))),
                         Ok(None) if may_be_absent(import) => Ok(None),
                         Ok(None) => {
-                            Err(blame(file, import, missing(workspace, file, &import.name).into()))
+                            Err(blame(file, import, missing(origin, file, &import.name).into()))
                         }
                         Err(error) => Err(blame(file, import, error.clone())),
                     });
@@ -150,12 +150,12 @@ impl ImportGraph {
     }
 }
 
-fn open(workspace: &Workspace, import: &str) -> Result<Option<Arc<File>>> {
+fn open(origin: &Origin, import: &str) -> Result<Option<Arc<File>>> {
     // Nothing outside the roots can be imported.
     if import.split('/').any(|part| matches!(part, "" | "." | "..") || part.contains(['\\', ':'])) {
         return Err(ProtoError::BadImport(import.to_owned()).into());
     }
-    workspace.import(import)
+    origin.import(import)
 }
 
 fn position(file: &File, import: &Import) -> Option<Position> {
@@ -171,8 +171,8 @@ fn blame(file: &File, import: &Import, error: Error) -> Error {
     }
 }
 
-fn missing(workspace: &Workspace, importer: &File, import: &str) -> ProtoError {
-    let (looked_in, help) = match &workspace.0 {
+fn missing(origin: &Origin, importer: &File, import: &str) -> ProtoError {
+    let (looked_in, help) = match origin {
         Origin::Set(set) => {
             (shown(&set.path), "make the set with protoc's --include_imports".to_owned())
         }

@@ -7,15 +7,19 @@ mod bridge;
 mod buf;
 mod definitions;
 mod descriptor_set;
+mod detect;
 mod file;
 mod go;
 mod imports;
 mod link;
 mod model;
 pub(crate) mod options;
+mod origin;
 mod outline;
 mod roots;
+mod scope;
 mod search;
+mod survey;
 mod tokens;
 mod workspace;
 
@@ -25,8 +29,11 @@ use crate::error::problem_kind;
 use crate::source::shown;
 pub(crate) use descriptor_set::DescriptorSet;
 pub(crate) use model::{Comments, Field, FieldType, Label, Linked, Message, TypeId};
+pub(crate) use origin::FileCache;
 pub(crate) use roots::Roots;
-pub(crate) use workspace::{FileCache, Surveyed, Wanted, Workspace};
+pub(crate) use search::Wanted;
+pub(crate) use survey::Surveyed;
+pub(crate) use workspace::Workspace;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum ProtoError {

@@ -145,12 +145,3 @@ impl Linked {
         (0..self.nodes.len()).map(|index| self.get(TypeId(index)).name())
     }
 }
-
-/// The full names that `name` may mean inside `scope`, innermost first.
-pub(super) fn candidates<'a>(scope: &'a str, name: &'a str) -> impl Iterator<Item = String> + 'a {
-    let (scope, name) = name.strip_prefix('.').map_or((scope, name), |absolute| ("", absolute));
-    let outwards = |scope: &&'a str| {
-        (!scope.is_empty()).then(|| scope.rsplit_once('.').map_or("", |(outer, _)| outer))
-    };
-    std::iter::successors(Some(scope), outwards).map(move |scope| crate::text::dotted(scope, name))
-}

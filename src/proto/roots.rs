@@ -2,9 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{buf, go};
-use crate::error::Result;
-use crate::files::Files;
 use crate::source::shown;
 
 #[derive(Clone, PartialEq)]
@@ -12,8 +9,15 @@ pub(super) struct Root {
     pub folder: PathBuf,
     /// What import paths under this root start with: a Go module's path and a slash, or nothing.
     pub prefix: String,
-    /// A dependency supplies imports, but is not searched for a table's message.
-    pub is_dependency: bool,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// It supplies imports, and is searched for a table's message.
+    Searched,
+    /// It only supplies imports.
+    Dependency,
 }
 
 #[derive(Clone, Default)]
@@ -32,35 +36,8 @@ impl Roots {
         roots
     }
 
-    /// The roots of the buf workspace or Go module around `start`, else `start` itself.
-    pub fn detect(files: &dyn Files, start: &Path) -> Result<Self> {
-        let mut roots = match buf::roots(files, start)? {
-            Some(roots) => roots,
-            None => go::roots(files, start, &[])?,
-        };
-        // A folder above buf's modules may hold other copies of their files.
-        if !roots.roots.iter().any(|root| root.prefix.is_empty() && root.folder.starts_with(start))
-        {
-            roots.add(start);
-        }
-        Ok(roots)
-    }
-
-    /// The Go tool's roots: those of the Go module around `start` and of `modules`, then `folders`.
-    pub fn for_go(
-        files: &dyn Files,
-        start: &Path,
-        modules: &[String],
-        folders: &[PathBuf],
-    ) -> Result<Self> {
-        let mut roots = Self::of(folders);
-        let go = go::roots(files, start, modules)?;
-        go.roots.into_iter().for_each(|root| roots.push(root));
-        Ok(roots)
-    }
-
     pub fn add(&mut self, folder: &Path) {
-        self.push(Root { folder: folder.into(), prefix: String::new(), is_dependency: false });
+        self.push(Root { folder: folder.into(), prefix: String::new(), role: Role::Searched });
     }
 
     pub(super) fn push(&mut self, root: Root) {
@@ -85,7 +62,7 @@ impl Roots {
     }
 
     pub(super) fn searched(&self) -> impl Iterator<Item = &Root> {
-        self.roots.iter().filter(|root| !root.is_dependency)
+        self.roots.iter().filter(|root| root.role == Role::Searched)
     }
 
     pub(super) fn describe(&self) -> String {

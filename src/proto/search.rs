@@ -6,14 +6,20 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::ProtoError;
 use super::file::File;
-use super::workspace::{Origin, Tree};
-use super::{ProtoError, Wanted, Workspace};
+use super::origin::{Origin, Tree};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Entry, EntryKind};
 use crate::parallel;
-use crate::source::shown;
+use crate::source::{Position, shown};
 use crate::text::{nearest, short_name};
+
+/// A message to find, and the line that asks for it.
+pub(crate) struct Wanted<'a> {
+    pub name: &'a str,
+    pub position: Option<&'a Position>,
+}
 
 /// The files of some folders. One that cannot be read matters only if a message is not found.
 #[derive(Default)]
@@ -69,28 +75,28 @@ fn is_proto(entry: &Entry) -> bool {
 }
 
 /// The file of each wanted message.
-pub(super) fn find(workspace: &Workspace, wanted: &[Wanted]) -> Result<Vec<Arc<File>>> {
+pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>> {
     let names: HashSet<&str> = wanted.iter().map(|wanted| wanted.name).collect();
-    let package_folders = |name: &str| match &workspace.0 {
+    let package_folders = |name: &str| match origin {
         Origin::Tree(tree) if tree.message_dir.is_none() => package_folders(tree, name),
         _ => Vec::new(),
     };
     let mut nearby: HashMap<PathBuf, Opened> = HashMap::default();
-    if let Origin::Tree(tree) = &workspace.0 {
+    if let Origin::Tree(tree) = origin {
         let folders: HashSet<_> = names.iter().flat_map(|name| package_folders(name)).collect();
         let open = |folder: &PathBuf| (folder.clone(), Opened::directly_in(tree, folder));
         nearby.extend(parallel::map(&Vec::from_iter(folders), open));
     }
     let nearby: HashMap<_, _> =
         nearby.iter().map(|(folder, opened)| (folder, opened.homes(&names))).collect();
-    let all = std::cell::LazyCell::new(|| everything(workspace));
+    let all = std::cell::LazyCell::new(|| everything(origin));
     let anywhere = std::cell::LazyCell::new(|| all.homes(&names));
 
     let find_one = |name: &str| {
         let near = package_folders(name).into_iter().find_map(|folder| nearby[&folder].get(name));
         match near.or_else(|| anywhere.get(name)) {
-            Some(homes) => only_one(workspace, name, homes),
-            None => Err(not_found(workspace, name, &all)),
+            Some(homes) => only_one(origin, name, homes),
+            None => Err(not_found(origin, name, &all)),
         }
     };
     wanted
@@ -110,8 +116,8 @@ fn package_folders(tree: &Tree, name: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-fn only_one(workspace: &Workspace, name: &str, homes: &[&Arc<File>]) -> Result<Arc<File>> {
-    let real_path = |file: &File| match &workspace.0 {
+fn only_one(origin: &Origin, name: &str, homes: &[&Arc<File>]) -> Result<Arc<File>> {
+    let real_path = |file: &File| match origin {
         Origin::Tree(tree) => tree.files.real_path(&file.source.path),
         Origin::Set(_) => Some(file.source.path.clone()),
     };
@@ -125,8 +131,8 @@ fn only_one(workspace: &Workspace, name: &str, homes: &[&Arc<File>]) -> Result<A
     }
 }
 
-pub(super) fn everything(workspace: &Workspace) -> Opened {
-    match &workspace.0 {
+pub(super) fn everything(origin: &Origin) -> Opened {
+    match origin {
         Origin::Tree(tree) => match &tree.message_dir {
             Some(folder) => Opened::directly_in(tree, folder),
             None => {
@@ -198,7 +204,7 @@ pub(super) fn hiding_error(name: &str, files: &[Arc<File>]) -> Option<Error> {
     suspects.take(MOST_PARSED).find_map(|file| file.definitions().err())
 }
 
-fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
+fn not_found(origin: &Origin, name: &str, searched: &Opened) -> Error {
     if let Some(error) = hiding_error(name, &searched.files) {
         return error;
     }
@@ -230,7 +236,7 @@ fn not_found(workspace: &Workspace, name: &str, searched: &Opened) -> Error {
                 .to_owned()
         }
     };
-    let looked_in = match &workspace.0 {
+    let looked_in = match origin {
         Origin::Tree(Tree { message_dir: Some(folder), .. }) => {
             format!("the .proto files directly in `{}`", shown(folder))
         }

@@ -23,7 +23,7 @@ pub(super) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<String> {
     };
     let mut roots = BTreeSet::new();
     for (file, messages) in files {
-        for import in file.imports.iter().map(Path::new) {
+        for import in file.imports().map(Path::new) {
             let homes = by_name
                 .get(&import.file_name())
                 .into_iter()

@@ -6,7 +6,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use prost_types::UninterpretedOption;
 
 use super::ProtoError;
-use super::model::candidates;
+use super::scope::candidates;
 use crate::text::{nearest, quoted};
 
 /// Import paths, and our own text for each.

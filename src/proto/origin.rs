@@ -1,0 +1,83 @@
+//! Where files come from: a tree of folders, in which each is opened once, or a descriptor set.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use super::descriptor_set::DescriptorSet;
+use super::file::File;
+use super::roots::Roots;
+use crate::error::Result;
+use crate::files::{Disk, Files, MAX_SOURCE_MIB};
+
+pub(super) enum Origin<'a> {
+    Tree(Tree<'a>),
+    Set(Arc<DescriptorSet>),
+}
+
+impl Origin<'_> {
+    pub fn import(&self, import: &str) -> Result<Option<Arc<File>>> {
+        let own = match self {
+            Self::Tree(tree) => tree.import(import)?,
+            Self::Set(set) => set.files.get(import).cloned(),
+        };
+        Ok(own.or_else(|| File::built_in(import)))
+    }
+}
+
+/// Files that were opened, by path. A second tree reuses those whose text is the same.
+#[derive(Default)]
+pub(crate) struct FileCache(Mutex<HashMap<PathBuf, Arc<File>>>);
+
+impl FileCache {
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<PathBuf, Arc<File>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn get(&self, path: &Path) -> Option<Arc<File>> {
+        self.lock().get(path).cloned()
+    }
+}
+
+pub(super) struct Tree<'a> {
+    pub files: &'a dyn Files,
+    pub roots: Roots,
+    /// The one folder to look for messages in, if the user named it.
+    pub message_dir: Option<PathBuf>,
+    pub opened: Arc<FileCache>,
+    /// The working tree's files, when this tree is an earlier revision.
+    pub current: Option<&'a FileCache>,
+}
+
+impl Tree<'_> {
+    pub fn open(&self, path: &Path) -> Result<Option<Arc<File>>> {
+        if let Some(file) = self.opened.get(path) {
+            return Ok(Some(file));
+        }
+        let Some(source) = self.files.read_text(path, MAX_SOURCE_MIB)? else { return Ok(None) };
+        let unchanged = self
+            .current
+            .and_then(|cache| cache.get(path))
+            .filter(|file| file.source.text == source.text);
+        let file = unchanged.unwrap_or_else(|| File::from_source(source));
+        Ok(Some(self.opened.lock().entry(path.into()).or_insert(file).clone()))
+    }
+
+    fn import(&self, import: &str) -> Result<Option<Arc<File>>> {
+        for path in self.roots.paths_of(import) {
+            if let Some(file) = self.open(&path)? {
+                return Ok(Some(file));
+            }
+        }
+        // Dependencies that are fetched or generated are in no revision; today's copy is all there is.
+        if self.current.is_some() {
+            for path in self.roots.paths_of(import) {
+                if let Some(source) = Disk.read_text(&path, MAX_SOURCE_MIB)? {
+                    return Ok(Some(File::from_source(source)));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
