@@ -20,6 +20,7 @@ pub mod build;
 pub mod cli;
 mod compile;
 mod diagnostic;
+mod enum_value;
 mod error;
 mod evolve;
 mod files;
@@ -34,9 +35,12 @@ mod text;
 
 pub use compile::{Profile, compile};
 pub use diagnostic::Diagnostic;
+pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
 pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, evolve};
-pub use schema::{Column, Expiry, Mode, Partitioning, Schema, TimeUnit, Type};
+pub use schema::{
+    Column, ColumnSource, Conversion, Expiry, Mode, Partitioning, Schema, TimeUnit, Type,
+};
 pub use source::Position;
 #[cfg(feature = "bigquery")]
 pub use table::{Table, bigquery::BigQuery};

@@ -1,7 +1,38 @@
 //! From comments to descriptions.
 
 use super::Profile;
+use crate::enum_value::EnumValue;
 use crate::proto::Comments;
+use crate::schema::description::{MAX_COLUMN_BYTES, VALID_VALUES};
+
+/// A field's comment, and below it the line that we generate for some types.
+pub(super) fn describe_column(
+    comments: &Comments,
+    profile: Profile,
+    note: Option<String>,
+) -> String {
+    let comment = describe(comments, profile, MAX_COLUMN_BYTES);
+    match note {
+        None => comment,
+        Some(note) if comment.is_empty() => note,
+        Some(note) => format!("{comment}\n{note}"),
+    }
+}
+
+/// The list stops once it is too long for a description, which is then cut.
+pub(super) fn valid_values(values: &[EnumValue]) -> String {
+    let mut text = VALID_VALUES.to_owned();
+    for (index, value) in values.iter().enumerate() {
+        if text.len() > MAX_COLUMN_BYTES {
+            break;
+        }
+        if index > 0 {
+            text.push_str(", ");
+        }
+        text.push_str(&value.name);
+    }
+    text + "."
+}
 
 /// Only so much of a comment is read as could fill `max_bytes`, however deeply it is indented.
 pub(super) fn describe(comments: &Comments, profile: Profile, max_bytes: usize) -> String {

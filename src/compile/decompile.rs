@@ -161,7 +161,7 @@ impl<F: Fn(&str) -> bool> Printer<F> {
         options.extend(
             column.default.as_ref().map(|default| text("default_value_expression", default)),
         );
-        options.extend(column.tags().first().map(|tag| text("policy_tags", tag)));
+        options.extend(column.policy_tags().first().map(|tag| text("policy_tags", tag)));
         if is_comment(&description) {
             self.comment(depth, &description);
         } else {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::comments::describe;
+use super::comments::{describe, describe_column, valid_values};
+use super::conversion::conversion;
 use super::declared::Declared;
 use super::protected::Guard;
 use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
@@ -12,12 +13,10 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result};
 use crate::proto::options::ExtraField;
 use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
-use crate::schema::description::{
-    JSON_NOTE, MAX_COLUMN_BYTES, MAX_TABLE_BYTES, VALID_VALUES, truncate,
-};
+use crate::schema::description::{JSON_NOTE, MAX_COLUMN_BYTES, MAX_TABLE_BYTES, truncate};
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
-    Column, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema, SchemaError, Type,
+    Column, ColumnSource, Conversion, Kind, LeftOut, MessageOrigin, Mode, Schema, SchemaError, Type,
 };
 use crate::source::Position;
 use crate::text::{dotted, suggest};
@@ -105,7 +104,9 @@ impl<'a> Expansion<'a> {
         path: &str,
         overrides: &Overrides,
     ) -> Result<Schema> {
-        if let Some(empty) = self.empty.get(&id).filter(|_| overrides.is_empty()) {
+        if overrides.is_empty()
+            && let Some(empty) = self.empty.get(&id)
+        {
             return Ok(empty.clone());
         }
         check_overrides(message, path, overrides)?;
@@ -167,11 +168,11 @@ impl<'a> Expansion<'a> {
         let field_type = self.linked.type_of(owner, field);
         let declared = Declared::of(message, field, entry);
         let path = dotted(parent, &declared.name);
-        let origin = FieldOrigin { name: field.name.clone(), number: field.number };
+
         let left_out = |column: String, empty_message| {
             Outcome::LeftOut(LeftOut {
                 column,
-                field: origin.clone(),
+                field: field.name.clone(),
                 position: field.position.clone(),
                 empty_message,
             })
@@ -191,34 +192,39 @@ impl<'a> Expansion<'a> {
             policy_tags: declared.policy_tags(),
             position: field.position.clone(),
             override_line: declared.override_line(),
-            field: Some(origin.clone()),
+
             ..Column::new(
                 declared.name.as_str(),
                 ty.unwrap_or_else(|| self.mapping.column_type(field_type)),
                 mode,
             )
         };
-        let generated = match (self.shape(&mut column, field_type, &path, inner)?, field_type) {
-            (Shape::Dropped, _) => return Ok(Outcome::Nothing),
-            (Shape::Recursive, _) => Some(format!("{JSON_NOTE}{}.", field_type.name())),
-            (_, FieldType::Enum(definition)) if column.ty.kind == Kind::String => {
-                // More than could fit is not copied.
-                let values =
-                    &definition.values[..definition.values.floor_char_boundary(MAX_COLUMN_BYTES)];
-                Some(format!("{VALID_VALUES}{values}."))
-            }
-            _ if column.is_record() && column.fields().is_empty() => {
+        let conversion = match self.shape(&mut column, field_type, &path, inner)? {
+            Shape::Dropped => return Ok(Outcome::Nothing),
+            Shape::Recursive => Conversion::RecursionJson,
+            Shape::Column if column.is_record() && column.fields().is_empty() => {
                 return Ok(left_out(column.name, column.fields.origin));
+            }
+            Shape::Column => conversion(self.linked, field, field_type, &column),
+        };
+        let note = match field_type {
+            _ if conversion == Conversion::RecursionJson => {
+                Some(format!("{JSON_NOTE}{}.", field_type.name()))
+            }
+            FieldType::Enum(definition) if column.ty.kind == Kind::String => {
+                Some(valid_values(&definition.values))
             }
             _ => None,
         };
-        let description = declared.description().unwrap_or_else(|| {
-            match (describe(&field.comments, self.mapping.profile, MAX_COLUMN_BYTES), generated) {
-                (comment, None) => comment,
-                (comment, Some(generated)) if comment.is_empty() => generated,
-                (comment, Some(generated)) => format!("{comment}\n{generated}"),
-            }
+        column.source = Some(ColumnSource {
+            message: message.name.clone(),
+            field: field.name.clone(),
+            number: field.number,
+            conversion,
         });
+        let description = declared
+            .description()
+            .unwrap_or_else(|| describe_column(&field.comments, self.mapping.profile, note));
         column.description = truncate(description, MAX_COLUMN_BYTES);
         self.count(&path, &column)?;
         self.warn(owner, message, field, field_type, column.ty.kind);
@@ -267,7 +273,7 @@ impl<'a> Expansion<'a> {
         let holds_whole_message = matches!(column.ty.kind, Kind::String | Kind::Json | Kind::Bytes);
         if holds_whole_message
             && !matches!(shape, Shape::Dropped)
-            && column.tags().is_empty()
+            && column.policy_tags().is_empty()
             && let Some(found) = self.guard.find(id, &self.open)
         {
             return Err(CompileError::Exposed {
@@ -331,16 +337,24 @@ impl<'a> Expansion<'a> {
         let name = || format!("{}.{}", message.name, field.name);
         let requires_list = field.label == Label::Repeated
             && field.options.as_ref().is_some_and(|options| options.require);
-        let unwritable = self.mapping.profile.writer().and_then(|writer| {
-            let reason = writer.objection(field, field_type, kind)?;
-            Some(CompileError::Unwritable { writer: writer.name(), field: name(), reason })
-        });
-        if (requires_list || unwritable.is_some()) && self.warned.insert((owner, field.number)) {
-            let problems = requires_list
-                .then(|| CompileError::RequireOnList(name()))
-                .into_iter()
-                .chain(unwritable);
-            self.warnings.extend(problems.map(|problem| problem.at(&field.position).diagnostic()));
+        let mut problems = Vec::new();
+        if requires_list {
+            problems.push(CompileError::RequireOnList(name()));
+        }
+        if let Some(writer) = self.mapping.profile.writer()
+            && let Some(reason) =
+                writer.objection(self.linked.wire_of(owner, field), field_type, kind)
+        {
+            problems.push(CompileError::Unwritable {
+                writer: writer.name(),
+                field: name(),
+                reason,
+            });
+        }
+        if !problems.is_empty() && self.warned.insert((owner, field.number)) {
+            self.warnings.extend(
+                problems.into_iter().map(|problem| problem.at(&field.position).diagnostic()),
+            );
         }
     }
 }

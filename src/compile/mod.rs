@@ -1,6 +1,7 @@
 //! From a message to a schema: types, descriptions and options.
 
 mod comments;
+mod conversion;
 mod declared;
 #[cfg(feature = "cli")]
 pub(crate) mod decompile;
@@ -104,7 +105,7 @@ pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Diagnostic> {
     let warnings = messages.flat_map(|message| {
         let empty = message.left_out.iter().filter(|field| field.empty_message.is_some());
         empty.map(|field| {
-            CompileError::LeftOut(format!("{}.{}", message.name, field.field.name))
+            CompileError::LeftOut(format!("{}.{}", message.name, field.field))
                 .at(&field.position)
                 .diagnostic()
         })

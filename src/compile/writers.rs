@@ -1,7 +1,7 @@
 //! Which column types each of Google's writers fills from each proto type, as its docs list them.
 
 use super::Profile;
-use crate::proto::{Field, FieldType};
+use crate::proto::{FieldType, Scalar, Wire};
 use crate::schema::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,21 +19,23 @@ impl Writer {
     }
 
     /// Why the writer cannot fill a column of this kind from the field, if it cannot.
-    pub fn objection(self, field: &Field, ty: FieldType, column: Kind) -> Option<String> {
-        if self == Self::PubSub && field.in_oneof {
+    pub fn objection(self, wire: Wire, ty: FieldType, column: Kind) -> Option<String> {
+        if self == Self::PubSub && wire.oneof.is_some() {
             return Some("it cannot map a oneof".to_owned());
         }
         if self == Self::PubSub && ty.name().starts_with("google.protobuf.") {
             return Some(format!("a topic's schema cannot import {}", ty.name()));
         }
-        (!self.accepts(ty, column))
-            .then(|| format!("it does not write {} to {}", ty.name(), column.name()))
+        if self.accepts(ty, column) {
+            return None;
+        }
+        Some(format!("it does not write {} to {}", ty.name(), column.name()))
     }
 
     fn accepts(self, ty: FieldType, column: Kind) -> bool {
         use Kind::*;
         let scalar = match ty {
-            FieldType::Scalar(name) => name,
+            FieldType::Scalar(scalar) => scalar,
             FieldType::Enum(_) => {
                 return column == Int64 || (column == String && self == Self::StorageWrite);
             }
@@ -48,22 +50,24 @@ impl Writer {
         };
         let is_decimal = matches!(column, Numeric | BigNumeric);
         let others: &[Kind] = match (self, scalar) {
-            (_, "bool") => return column == Bool,
-            (_, "double" | "float") => &[Float64],
-            (_, "bytes") => &[Bytes],
-            (Self::StorageWrite, "string") => {
+            (_, Scalar::Bool) => return column == Bool,
+            (_, Scalar::Double | Scalar::Float) => &[Float64],
+            (_, Scalar::Bytes) => &[Bytes],
+            (Self::StorageWrite, Scalar::String) => {
                 &[String, Bytes, Json, Geography, Date, DateTime, Time, Interval]
             }
-            (Self::StorageWrite, "int32" | "sint32" | "sfixed32") => {
+            (Self::StorageWrite, Scalar::Int32 | Scalar::Sint32 | Scalar::Sfixed32) => {
                 &[Int64, Bool, Date, Timestamp]
             }
-            (Self::StorageWrite, "uint32" | "fixed32") => &[Int64, Bool, Timestamp],
-            (Self::StorageWrite, "uint64" | "fixed64") => &[Bool],
+            (Self::StorageWrite, Scalar::Uint32 | Scalar::Fixed32) => &[Int64, Bool, Timestamp],
+            (Self::StorageWrite, Scalar::Uint64 | Scalar::Fixed64) => &[Bool],
             (Self::StorageWrite, _) => &[Int64, Bool, Date, Timestamp, DateTime, Time],
-            (Self::PubSub, "string") => &[String, Json, Timestamp, DateTime, Date, Time],
-            (Self::PubSub, "sint32") => &[Int64],
-            (Self::PubSub, "int32" | "sfixed32" | "uint32" | "fixed32") => &[Int64, Date],
-            (Self::PubSub, "uint64" | "fixed64") => &[],
+            (Self::PubSub, Scalar::String) => &[String, Json, Timestamp, DateTime, Date, Time],
+            (Self::PubSub, Scalar::Sint32) => &[Int64],
+            (Self::PubSub, Scalar::Int32 | Scalar::Sfixed32 | Scalar::Uint32 | Scalar::Fixed32) => {
+                &[Int64, Date]
+            }
+            (Self::PubSub, Scalar::Uint64 | Scalar::Fixed64) => &[],
             (Self::PubSub, _) => &[Int64, Date, DateTime, Timestamp],
         };
         is_decimal || others.contains(&column)

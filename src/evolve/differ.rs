@@ -24,7 +24,7 @@ struct Path {
 
 impl Path {
     fn child(&self, column: &Column) -> Self {
-        let field = column.field.as_ref().map_or(column.name.as_str(), |field| &field.name);
+        let field = column.source().map_or(column.name(), |source| source.field());
         Self { columns: dotted(&self.columns, &column.name), fields: dotted(&self.fields, field) }
     }
 }
@@ -54,7 +54,7 @@ impl<'a> Differ<'a> {
 
     /// Only a column that has a field can be overridden.
     fn override_of(&self, column: &Column, path: &Path) -> Remedy {
-        if column.field.is_none() {
+        if column.source.is_none() {
             return Remedy::General;
         }
         Remedy::Override(match (&column.override_line, self.config_key) {
@@ -127,7 +127,7 @@ impl<'a> Differ<'a> {
         let mut merged = Column {
             other: metadata::merge_other(old, new),
             position: new.position.clone(),
-            field: new.field.clone(),
+            source: new.source.clone(),
             ..Column::new(old.name.as_str(), self.merge_type(&path, old, new), new.mode)
         };
         self.judge_mode(&path, old, new);

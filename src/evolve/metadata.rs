@@ -41,8 +41,8 @@ impl Differ<'_> {
             report(ChangeKind::DefaultChanged { before, after });
         }
 
-        if old.tags() != merged.tags() {
-            let before = old.tags().to_vec();
+        if old.policy_tags() != merged.policy_tags() {
+            let before = old.policy_tags().to_vec();
             report(match merged.policy_tags.clone() {
                 Some(after) if before.is_empty() => ChangeKind::PolicyTagAdded(after),
                 Some(after) => ChangeKind::PolicyTagChanged { before, after },

@@ -34,10 +34,10 @@ impl<'a> Ledger<'a> {
     pub fn of(old: &Schema, new: &'a Schema, former: Option<&'a Schema>) -> Self {
         let mut ledger = Self::new(old, new.origin.as_deref(), former);
         for (column, field) in
-            new.columns.iter().filter_map(|column| Some((column, column.field.as_ref()?)))
+            new.columns.iter().filter_map(|column| Some((column, column.source.as_ref()?)))
         {
             ledger.by_number.insert(field.number, column);
-            ledger.by_field_name.insert(ledger.key(&field.name), column);
+            ledger.by_field_name.insert(ledger.key(&field.field), column);
         }
         ledger
     }
@@ -55,7 +55,7 @@ impl<'a> Ledger<'a> {
         if let Some(message) = message {
             ledger.reserved = message.reserved_names.iter().map(|name| ledger.key(name)).collect();
             for left_out in &message.left_out {
-                ledger.left_out.insert(ledger.key(&left_out.field.name), left_out);
+                ledger.left_out.insert(ledger.key(&left_out.field), left_out);
                 ledger.left_out.insert(ledger.key(&left_out.column), left_out);
             }
         }
@@ -79,7 +79,7 @@ impl<'a> Ledger<'a> {
 
     /// The column that the same field makes now: known by its number, or else by its name.
     pub fn successor(&self, column: &Column) -> Option<&'a Column> {
-        let number = self.former(column).and_then(|former| Some(former.field.as_ref()?.number));
+        let number = self.former(column).and_then(|former| Some(former.source.as_ref()?.number));
         let by_number = number.and_then(|number| self.by_number.get(&number));
         by_number.or_else(|| self.by_field_name.get(&self.key(&column.name))).copied()
     }
@@ -89,8 +89,8 @@ impl<'a> Ledger<'a> {
     where
         'a: 'c,
     {
-        let field = self.former(column).and_then(|former| former.field.as_ref());
-        let other = field.map(|field| &*field.name).filter(|name| *name != column.name);
+        let field = self.former(column).and_then(|former| former.source.as_ref());
+        let other = field.map(|field| &*field.field).filter(|name| *name != column.name);
         other.into_iter().chain([column.name()]).collect()
     }
 

@@ -11,8 +11,13 @@ use prost_types::{
 };
 
 use super::ProtoError;
-use super::model::{Comments, Definition, Enum, Field, Label, Message, SCALARS, TypeName};
+use super::features::{Features, Syntax};
+use super::model::{
+    Comments, Definition, Encoding, Enum, Field, Label, Message, Presence, TypeName, Wire,
+};
 use super::options::{Lookalike, Place, Values};
+use super::scalar::Scalar;
+use crate::enum_value::EnumValue;
 use crate::error::{Problem, Result};
 use crate::source::{Position, Source};
 use crate::text::{dotted, short_name};
@@ -30,11 +35,12 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
-    pub fn of(
-        mut file: FileDescriptorProto,
-        source: &Arc<Source>,
-        uses_editions: bool,
-    ) -> Result<Self> {
+    pub fn of(mut file: FileDescriptorProto, source: &Arc<Source>) -> Result<Self> {
+        let syntax = match file.syntax() {
+            "proto3" => Syntax::Proto3,
+            "editions" => Syntax::Editions,
+            _ => Syntax::Proto2,
+        };
         let package = file.package.take().unwrap_or_default();
         let mut locations = file.source_code_info.take().unwrap_or_default().location;
         // Copies of Google's files differ in their comments, and are no place to send a user.
@@ -45,14 +51,15 @@ impl Definitions {
             locations.into_iter().filter(|location| is_message_or_field(&location.path));
         let mut builder = Builder {
             source,
-            uses_editions,
+            syntax,
             locations: locations.map(|mut l| (std::mem::take(&mut l.path), l)).collect(),
             path: vec![FILE_MESSAGES],
             definitions: Self::default(),
         };
-        let options = file.options.map(|options| options.uninterpreted_option);
+        let options = file.options.map(|options| options.uninterpreted_option).unwrap_or_default();
+        let features = Features::of(syntax).with(&options);
         builder.options(options, Place::Elsewhere, &package, Some(&source.at_line(1)))?;
-        builder.scope(&package, file.message_type, file.enum_type, &file.extension)?;
+        builder.scope(&package, features, file.message_type, file.enum_type, &file.extension)?;
         Ok(builder.definitions)
     }
 }
@@ -65,7 +72,7 @@ fn is_message_or_field(path: &[i32]) -> bool {
 
 struct Builder<'a> {
     source: &'a Arc<Source>,
-    uses_editions: bool,
+    syntax: Syntax,
     locations: HashMap<Vec<i32>, Location>,
     path: Vec<i32>,
     definitions: Definitions,
@@ -75,6 +82,7 @@ impl Builder<'_> {
     fn scope(
         &mut self,
         scope: &str,
+        features: Features,
         messages: Vec<DescriptorProto>,
         enums: Vec<EnumDescriptorProto>,
         extensions: &[FieldDescriptorProto],
@@ -84,13 +92,21 @@ impl Builder<'_> {
             .extend(extensions.iter().map(|field| dotted(scope, field.name())));
         for definition in enums {
             let name: Arc<str> = dotted(scope, definition.name()).into();
-            let values =
-                definition.value.iter().map(|value| value.name()).collect::<Vec<_>>().join(", ");
-            self.define(name.clone(), Definition::Enum(Arc::new(Enum { name, values })), None)?;
+            let options = definition.options.unwrap_or_default().uninterpreted_option;
+            let values = definition.value.into_iter().map(|value| EnumValue {
+                number: value.number(),
+                name: value.name.unwrap_or_default(),
+            });
+            let definition = Enum {
+                name: name.clone(),
+                values: values.collect(),
+                openness: features.with(&options).openness,
+            };
+            self.define(name, Definition::Enum(Arc::new(definition)), None)?;
         }
         for (message, index) in messages.into_iter().zip(0..) {
             self.path.push(index);
-            self.message(scope, message)?;
+            self.message(scope, features, message)?;
             self.path.pop();
         }
         Ok(())
@@ -122,12 +138,11 @@ impl Builder<'_> {
 
     fn options(
         &mut self,
-        options: Option<Vec<UninterpretedOption>>,
+        options: Vec<UninterpretedOption>,
         place: Place,
         scope: &str,
         position: Option<&Position>,
     ) -> Result<Values> {
-        let options = options.unwrap_or_default();
         let mut values =
             Values::read(&options, place, scope).map_err(|problem| problem.at(position))?;
         let lookalikes =
@@ -136,49 +151,65 @@ impl Builder<'_> {
         Ok(values)
     }
 
-    fn message(&mut self, scope: &str, mut proto: DescriptorProto) -> Result<()> {
+    fn message(&mut self, scope: &str, outer: Features, mut proto: DescriptorProto) -> Result<()> {
         let name: Arc<str> = dotted(scope, proto.name()).into();
         let (comments, position) = self.locate();
-        let options = proto.options.take().map(|options| options.uninterpreted_option);
+        let is_map_entry = proto.options.as_ref().is_some_and(|options| options.map_entry());
+        let options =
+            proto.options.take().map(|options| options.uninterpreted_option).unwrap_or_default();
+        let features = outer.with(&options);
         let options = self.options(options, Place::Message, &name, position.as_ref())?;
         for oneof in std::mem::take(&mut proto.oneof_decl) {
-            let options = oneof.options.map(|options| options.uninterpreted_option);
+            let options =
+                oneof.options.map(|options| options.uninterpreted_option).unwrap_or_default();
             self.options(options, Place::Elsewhere, &name, position.as_ref())?;
         }
 
         self.path.push(NESTED_MESSAGES);
         let (nested, enums) =
             (std::mem::take(&mut proto.nested_type), std::mem::take(&mut proto.enum_type));
-        self.scope(&name, nested, enums, &proto.extension)?;
+        self.scope(&name, features, nested, enums, &proto.extension)?;
         self.path.pop();
 
         let mut fields = Vec::with_capacity(proto.field.len());
         for (field, index) in std::mem::take(&mut proto.field).into_iter().zip(0..) {
             self.path.extend([MESSAGE_FIELDS, index]);
-            fields.push(self.field(&name, field)?);
+            fields.push(self.field(&name, features, field)?);
             self.path.truncate(self.path.len() - 2);
         }
-        check_identities(&fields, &proto)?;
+        let mut reserved_numbers: Vec<_> =
+            proto.reserved_range.iter().map(|range| range.start()..range.end()).collect();
+        reserved_numbers.sort_unstable_by_key(|range| range.start);
 
         let message = Message {
             name: name.clone(),
             fields,
             reserved_names: proto.reserved_name.into(),
-            uses_editions: self.uses_editions,
+            reserved_numbers: reserved_numbers.into(),
+            is_map_entry,
+            uses_editions: self.syntax == Syntax::Editions,
             comments,
             options: options.for_message().map_err(|problem| problem.at(&position))?,
             position: position.clone(),
         };
+        check_identities(&message)?;
         self.define(name, Definition::Message(Arc::new(message)), position.as_ref())
     }
 
-    fn field(&mut self, message: &str, mut proto: FieldDescriptorProto) -> Result<Field> {
+    fn field(
+        &mut self,
+        message: &str,
+        outer: Features,
+        mut proto: FieldDescriptorProto,
+    ) -> Result<Field> {
         let (mut comments, position) = self.locate();
-        let options = proto.options.take().map(|options| options.uninterpreted_option);
+        let options =
+            proto.options.take().map(|options| options.uninterpreted_option).unwrap_or_default();
+        let features = outer.with(&options);
         let label = match proto.label() {
             ProtoLabel::Repeated => Label::Repeated,
             ProtoLabel::Required => Label::Required,
-            _ if options.iter().flatten().any(is_legacy_required) => Label::Required,
+            _ if features.is_required => Label::Required,
             ProtoLabel::Optional => Label::Optional,
         };
         // A group's comment is attached to its message.
@@ -189,40 +220,42 @@ impl Builder<'_> {
         {
             comments = group.comments.clone();
         }
-        let scalar = SCALARS.iter().find(|(number, _)| Some(*number) == proto.r#type);
+        let mut wire =
+            Wire { presence: features.presence, encoding: features.encoding, oneof: None };
+        if label == Label::Required || proto.proto3_optional() || proto.oneof_index.is_some() {
+            wire.presence = Presence::Explicit;
+        }
+        if !proto.proto3_optional() {
+            wire.oneof = proto.oneof_index;
+        }
+        if proto.r#type() == Type::Group {
+            wire.encoding = Encoding::Delimited;
+        }
+        // A field whose type is still only a name has no `type`, which the getter would take for `double`.
+        let scalar = proto.r#type.and_then(|_| Scalar::of(proto.r#type()));
         Ok(Field {
             name: proto.name().into(),
             number: proto.number(),
             label,
-            in_oneof: proto.oneof_index.is_some() && !proto.proto3_optional(),
+            wire,
             comments,
             options: self.options(options, Place::Field, message, position.as_ref())?.for_field(),
             position,
             json_name: proto.json_name,
             type_name: match scalar {
-                Some((_, name)) => TypeName::Scalar(name),
+                Some(scalar) => TypeName::Scalar(scalar),
                 None => TypeName::Named(proto.type_name.unwrap_or_default()),
             },
         })
     }
 }
 
-fn is_legacy_required(option: &UninterpretedOption) -> bool {
-    let value = option.identifier_value.as_ref().or(option.aggregate_value.as_ref());
-    option.name.first().is_some_and(|name| name.name_part == "features" && !name.is_extension)
-        && value.is_some_and(|value| {
-            value.contains("LEGACY_REQUIRED") || value.contains("field_presence : 3")
-        })
-}
-
 /// Renames and retirements are told by names and numbers, so these must be what protoc would accept.
-fn check_identities(fields: &[Field], message: &DescriptorProto) -> Result<()> {
-    let reserved_names: HashSet<&str> = message.reserved_name.iter().map(String::as_str).collect();
-    let mut ranges: Vec<_> =
-        message.reserved_range.iter().map(|range| range.start()..range.end()).collect();
-    ranges.sort_unstable_by_key(|range| range.start);
+fn check_identities(message: &Message) -> Result<()> {
+    let reserved_names: HashSet<&str> = message.reserved_names.iter().map(String::as_str).collect();
+    let ranges = &message.reserved_numbers;
     let mut numbers = HashSet::default();
-    for field in fields {
+    for field in &message.fields {
         let range = ranges[..ranges.partition_point(|range| range.start <= field.number)].last();
         if reserved_names.contains(&*field.name)
             || range.is_some_and(|range| range.contains(&field.number))

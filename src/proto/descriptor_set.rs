@@ -9,9 +9,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
-use prost_types::field_descriptor_proto::Label;
 use prost_types::uninterpreted_option::NamePart;
-use prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet, UninterpretedOption};
+use prost_types::{
+    DescriptorProto, EnumDescriptorProto, FileDescriptorProto, FileDescriptorSet,
+    UninterpretedOption,
+};
 
 use super::ProtoError;
 use super::file::File;
@@ -31,6 +33,10 @@ struct RawSet {
 struct RawFile {
     #[prost(message, repeated, tag = "4")]
     messages: Vec<RawMessage>,
+    #[prost(message, repeated, tag = "5")]
+    enums: Vec<RawEnum>,
+    #[prost(message, optional, tag = "8")]
+    options: Option<FileOptions>,
 }
 
 #[derive(Message)]
@@ -39,8 +45,16 @@ struct RawMessage {
     fields: Vec<RawField>,
     #[prost(message, repeated, tag = "3")]
     nested: Vec<RawMessage>,
+    #[prost(message, repeated, tag = "4")]
+    enums: Vec<RawEnum>,
     #[prost(bytes = "vec", tag = "7")]
     options: Vec<u8>,
+}
+
+#[derive(Message)]
+struct RawEnum {
+    #[prost(message, optional, tag = "3")]
+    options: Option<EnumOptions>,
 }
 
 #[derive(Message)]
@@ -50,18 +64,46 @@ struct RawField {
 }
 
 #[derive(Message)]
-struct WithFeatures {
-    #[prost(message, optional, tag = "21")]
+struct FileOptions {
+    #[prost(message, optional, tag = "50")]
     features: Option<Features>,
 }
 
 #[derive(Message)]
+struct EnumOptions {
+    #[prost(message, optional, tag = "7")]
+    features: Option<Features>,
+}
+
+#[derive(Message)]
+struct FieldOptions {
+    #[prost(message, optional, tag = "21")]
+    features: Option<Features>,
+}
+
+/// protoc takes none of these on a message or a oneof. Zero stands for a feature that is not set.
+#[derive(Message)]
 struct Features {
     #[prost(int32, tag = "1")]
     field_presence: i32,
+    #[prost(int32, tag = "2")]
+    enum_type: i32,
+    #[prost(int32, tag = "5")]
+    message_encoding: i32,
 }
 
-const LEGACY_REQUIRED: i32 = 3;
+impl Features {
+    fn to_option(&self) -> UninterpretedOption {
+        let Self { field_presence, enum_type, message_encoding } = self;
+        UninterpretedOption {
+            name: vec![NamePart { name_part: "features".to_owned(), is_extension: false }],
+            aggregate_value: Some(format!(
+                "field_presence : {field_presence} enum_type : {enum_type} message_encoding : {message_encoding}"
+            )),
+            ..Default::default()
+        }
+    }
+}
 
 #[derive(Message)]
 struct WithLuciOption {
@@ -113,6 +155,10 @@ impl DescriptorSet {
         let ours: Vec<_> =
             EXTENSIONS.iter().filter(|ours| !is_someone_elses(ours, &files)).collect();
         for (file, raw) in files.iter_mut().zip(&raw.files) {
+            if let (Some(options), Some(raw)) = (&mut file.options, &raw.options) {
+                options.uninterpreted_option.extend(raw.features.as_ref().map(Features::to_option));
+            }
+            restore_enums(&mut file.enum_type, &raw.enums);
             restore(&mut file.message_type, &raw.messages, &ours).map_err(malformed)?;
         }
         Ok(Self {
@@ -168,14 +214,21 @@ fn restore(
         for (field, raw) in message.field.iter_mut().zip(&raw.fields) {
             let Some(options) = &mut field.options else { continue };
             options.uninterpreted_option.extend(uninterpreted(&raw.options, Place::Field, ours)?);
-            let features = WithFeatures::decode(&*raw.options)?.features;
-            if features.is_some_and(|features| features.field_presence == LEGACY_REQUIRED) {
-                field.set_label(Label::Required);
-            }
+            let features = FieldOptions::decode(&*raw.options)?.features;
+            options.uninterpreted_option.extend(features.as_ref().map(Features::to_option));
         }
+        restore_enums(&mut message.enum_type, &raw.enums);
         restore(&mut message.nested_type, &raw.nested, ours)?;
     }
     Ok(())
+}
+
+fn restore_enums(enums: &mut [EnumDescriptorProto], raw: &[RawEnum]) {
+    for (definition, raw) in enums.iter_mut().zip(raw) {
+        if let (Some(options), Some(raw)) = (&mut definition.options, &raw.options) {
+            options.uninterpreted_option.extend(raw.features.as_ref().map(Features::to_option));
+        }
+    }
 }
 
 fn uninterpreted(

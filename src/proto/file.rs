@@ -67,7 +67,7 @@ impl File {
 
     pub fn definitions(&self) -> Result<&Definitions> {
         let build = || match &self.descriptor {
-            Some(file) => Definitions::of(file.clone(), &self.source, file.syntax() == "editions"),
+            Some(file) => Definitions::of(file.clone(), &self.source),
             None if self.outline.is_past_limits => {
                 Err(ProtoError::PastLimits.at(&self.source.at_line(1)))
             }
@@ -93,5 +93,9 @@ fn parse(source: &Arc<Source>) -> Result<Definitions> {
         ProtoError::Syntax(error.to_string()).at(&source.at_line(line))
     })?;
     bridge.restore_names(&mut file.message_type);
-    Definitions::of(file, source, bridge.edition.is_some())
+    // protox was shown proto3 in its place.
+    if bridge.edition.is_some() {
+        file.syntax = Some("editions".to_owned());
+    }
+    Definitions::of(file, source)
 }

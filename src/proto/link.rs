@@ -5,7 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::ProtoError;
 use super::file::File;
 use super::imports::{FileId, ImportGraph};
-use super::model::{Definition, Linked, Message, Node, SCALARS, TypeId};
+use super::model::{Definition, Linked, Message, Node, TypeId};
+use super::scalar::Scalar;
 use super::scope::candidates;
 use crate::error::{Error, Problem, Result};
 use crate::source::shown;
@@ -122,7 +123,7 @@ impl<'a> Linker<'a> {
             candidates(scope, spelling).find_map(|name| self.declared_in.get(name.as_str()));
         let absent: Vec<_> = self.graph.absent_imports(file).collect();
         let known = || in_reach().flat_map(|file| file.outline.types());
-        let near = nearest(spelling, 2, SCALARS.map(|(_, name)| name))
+        let near = nearest(spelling, 2, Scalar::names())
             .or_else(|| candidates(scope, spelling).find_map(|name| nearest(&name, 2, known())));
         let help = match (elsewhere, near) {
             (Some(homes), _) => format!(

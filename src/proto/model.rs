@@ -1,28 +1,12 @@
-//! Messages and enums, reduced to what a column depends on.
+//! Messages and enums, reduced to what a column and its values depend on.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::options::{FieldOptions, MessageOptions};
+use super::scalar::Scalar;
+use crate::enum_value::EnumValue;
 use crate::source::Position;
-
-/// The scalar types, at the number that `FieldDescriptorProto.Type` gives each.
-pub(crate) const SCALARS: [(i32, &str); 15] = [
-    (1, "double"),
-    (2, "float"),
-    (3, "int64"),
-    (4, "uint64"),
-    (5, "int32"),
-    (6, "fixed64"),
-    (7, "fixed32"),
-    (8, "bool"),
-    (9, "string"),
-    (12, "bytes"),
-    (13, "uint32"),
-    (15, "sfixed32"),
-    (16, "sfixed64"),
-    (17, "sint32"),
-    (18, "sint64"),
-];
 
 #[derive(Clone, Default)]
 pub(crate) struct Comments {
@@ -37,8 +21,39 @@ pub(crate) enum Label {
     Repeated,
 }
 
+/// Whether a field that is not set can be told from one that is set to zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Explicit,
+    Implicit,
+}
+
+/// How a message inside another is marked off on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    LengthPrefixed,
+    /// Between a start tag and an end tag, as a proto2 group is.
+    Delimited,
+}
+
+/// A closed enum treats a number that it does not list as an unknown field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Openness {
+    Open,
+    Closed,
+}
+
+/// How a field's values are read from the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Wire {
+    pub presence: Presence,
+    pub encoding: Encoding,
+    /// The index of its oneof in the message. proto3's `optional` makes none.
+    pub oneof: Option<i32>,
+}
+
 pub(super) enum TypeName {
-    Scalar(&'static str),
+    Scalar(Scalar),
     /// A message or an enum, as the file spells it.
     Named(String),
 }
@@ -48,8 +63,8 @@ pub(crate) struct Field {
     pub number: i32,
     pub json_name: Option<String>,
     pub label: Label,
-    /// In a oneof that the file declares; proto3's `optional` is not one.
-    pub in_oneof: bool,
+    /// As the file has it before its type is known. [`Linked::wire_of`] completes it.
+    pub(super) wire: Wire,
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: Option<Box<FieldOptions>>,
@@ -70,16 +85,22 @@ pub(crate) struct Message {
     pub name: Arc<str>,
     pub fields: Vec<Field>,
     pub reserved_names: Arc<[String]>,
+    /// In order of their starts.
+    pub reserved_numbers: Arc<[Range<i32>]>,
+    /// The message was made for a `map` field, and holds its `key` and `value`.
+    pub is_map_entry: bool,
     pub uses_editions: bool,
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: MessageOptions,
 }
 
+#[derive(PartialEq)]
 pub(crate) struct Enum {
     pub name: Arc<str>,
-    /// The names of its values in order, joined by commas.
-    pub values: String,
+    /// In the order of the file. Several may share a number.
+    pub values: Arc<[EnumValue]>,
+    pub openness: Openness,
 }
 
 #[derive(Clone)]
@@ -99,7 +120,7 @@ pub(super) struct Node {
 
 #[derive(Clone, Copy)]
 pub(crate) enum FieldType<'a> {
-    Scalar(&'static str),
+    Scalar(Scalar),
     Enum(&'a Enum),
     Message(TypeId, &'a Message),
 }
@@ -107,10 +128,14 @@ pub(crate) enum FieldType<'a> {
 impl<'a> FieldType<'a> {
     pub fn name(self) -> &'a str {
         match self {
-            Self::Scalar(name) => name,
+            Self::Scalar(scalar) => scalar.name(),
             Self::Enum(definition) => &definition.name,
             Self::Message(_, definition) => &definition.name,
         }
+    }
+
+    pub fn is_map_entry(self) -> bool {
+        matches!(self, Self::Message(_, message) if message.is_map_entry)
     }
 }
 
@@ -136,9 +161,25 @@ impl Linked {
 
     pub fn type_of(&self, message: TypeId, field: &Field) -> FieldType<'_> {
         match &field.type_name {
-            TypeName::Scalar(name) => FieldType::Scalar(name),
+            TypeName::Scalar(scalar) => FieldType::Scalar(*scalar),
             TypeName::Named(spelling) => self.named(message, spelling),
         }
+    }
+
+    pub fn wire_of(&self, message: TypeId, field: &Field) -> Wire {
+        let mut wire = field.wire;
+        let inner = self.type_of(message, field);
+        let is_message = matches!(inner, FieldType::Message(..));
+        if field.label == Label::Repeated {
+            wire.presence = Presence::Implicit;
+        } else if is_message {
+            wire.presence = Presence::Explicit;
+        }
+        // A file's default encoding is only for messages, and never reaches a map.
+        if !is_message || inner.is_map_entry() || self.get(message).is_map_entry() {
+            wire.encoding = Encoding::LengthPrefixed;
+        }
+        wire
     }
 
     pub fn type_names(&self) -> impl Iterator<Item = &str> {

@@ -232,8 +232,8 @@ impl Schema {
             if new.default != old.default {
                 field["defaultValueExpression"] = new.default.as_deref().into();
             }
-            if new.tags() != old.tags() {
-                field["policyTags"] = json!({ "names": new.tags() });
+            if new.policy_tags() != old.policy_tags() {
+                field["policyTags"] = json!({ "names": new.policy_tags() });
             }
             if new.is_record() {
                 new.fields.edit_json(&old.fields, &mut field["fields"]);

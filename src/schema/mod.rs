@@ -7,6 +7,7 @@ mod json;
 mod layout;
 pub(crate) mod limits;
 mod origin;
+mod source;
 mod types;
 
 use serde_json::{Map, Value};
@@ -16,7 +17,9 @@ use crate::error::problem_kind;
 use crate::source::Position;
 use crate::text::dotted;
 pub use layout::{Expiry, Partitioning, TimeUnit};
-pub(crate) use origin::{FieldOrigin, LeftOut, MessageOrigin};
+pub(crate) use origin::{LeftOut, MessageOrigin};
+pub(crate) use source::ValueType;
+pub use source::{ColumnSource, Conversion};
 pub(crate) use types::{Kind, Parameters};
 pub use types::{Mode, Type};
 
@@ -110,7 +113,7 @@ pub struct Column {
     pub(crate) position: Option<Position>,
     /// The config's entry for the column, if that gives its name, default or policy tag.
     pub(crate) override_line: Option<Box<Position>>,
-    pub(crate) field: Option<FieldOrigin>,
+    pub(crate) source: Option<ColumnSource>,
 }
 
 impl Schema {
@@ -227,6 +230,16 @@ impl Column {
         self.default.as_deref().map(str::trim)
     }
 
+    /// The names of its policy tags.
+    pub fn policy_tags(&self) -> &[String] {
+        self.policy_tags.as_deref().unwrap_or_default()
+    }
+
+    /// What fills it. An extra column has no source, and nor has one that was read from JSON.
+    pub fn source(&self) -> Option<&ColumnSource> {
+        self.source.as_ref()
+    }
+
     /// The columns inside a RECORD; none for any other type.
     pub fn fields(&self) -> &[Column] {
         &self.fields.columns
@@ -244,7 +257,7 @@ impl Column {
             other: None,
             position: None,
             override_line: None,
-            field: None,
+            source: None,
         }
     }
 
@@ -262,13 +275,9 @@ impl Column {
         if declared.is_empty() { Vec::new() } else { vec![declared] }
     }
 
-    pub(crate) fn tags(&self) -> &[String] {
-        self.policy_tags.as_deref().unwrap_or_default()
-    }
-
     /// Whether this column, or one inside it, has a policy tag.
     pub(crate) fn holds_tag(&self) -> bool {
-        !self.tags().is_empty() || self.fields().iter().any(Self::holds_tag)
+        !self.policy_tags().is_empty() || self.fields().iter().any(Self::holds_tag)
     }
 
     pub(crate) fn other_text(&self, key: &str) -> Option<&str> {
@@ -289,7 +298,7 @@ impl Column {
         if let Some(default) = &self.default {
             text += &format!(" DEFAULT {default}");
         }
-        for tag in self.tags() {
+        for tag in self.policy_tags() {
             text += &format!(" [policy tag {tag}]");
         }
         text

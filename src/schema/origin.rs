@@ -4,13 +4,6 @@ use std::sync::Arc;
 
 use crate::source::Position;
 
-/// The field that a column was compiled from.
-#[derive(Clone, Debug)]
-pub(crate) struct FieldOrigin {
-    pub name: Arc<str>,
-    pub number: i32,
-}
-
 /// The message that a table or a RECORD was compiled from.
 #[derive(Debug)]
 pub(crate) struct MessageOrigin {
@@ -28,7 +21,7 @@ pub(crate) struct MessageOrigin {
 pub(crate) struct LeftOut {
     /// The name that its column would have.
     pub column: String,
-    pub field: FieldOrigin,
+    pub field: Arc<str>,
     pub position: Option<Position>,
     /// The field's message, if the reason is that it has no columns. Otherwise the field is ignored.
     pub empty_message: Option<Arc<MessageOrigin>>,

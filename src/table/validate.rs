@@ -114,7 +114,7 @@ fn labels(settings: &Settings) -> Result<(), SettingsError> {
 fn columns(schema: &Schema) -> Result<()> {
     let mut tags = HashSet::default();
     for (path, column) in
-        schema.select(|column| column.default.is_some() || !column.tags().is_empty())
+        schema.select(|column| column.default.is_some() || !column.policy_tags().is_empty())
     {
         let default_fault =
             column.default.as_ref().and_then(|expression| match path.contains('.') {
@@ -124,8 +124,8 @@ fn columns(schema: &Schema) -> Result<()> {
         if let Some(reason) = default_fault {
             return Err(SettingsError::BadDefault { column: path, reason }.at(column.declared_at()));
         }
-        tags.extend(column.tags());
-        let help = match column.tags() {
+        tags.extend(column.policy_tags());
+        let help = match column.policy_tags() {
             [] => continue,
             _ if column.is_record() => "a RECORD cannot have one; tag the columns inside it",
             _ if tags.len() > MAX_DISTINCT_TAGS => "a table can use at most 1,000 different tags",

@@ -49,3 +49,27 @@ async fn replicas_ensure_one_table() {
     }
     assert!(server.writes().is_empty());
 }
+
+#[test]
+fn each_column_knows_its_source() {
+    let sandbox = Sandbox::new();
+    let imports = "import 'google/protobuf/duration.proto'; import 'google/protobuf/struct.proto';";
+    let body = "message M { string text = 1; E e = 2; google.protobuf.Struct s = 3; M next = 4;
+        google.protobuf.Duration wait = 7; N n = 9; } message N { bytes b = 5; } enum E { NONE = 0; LATE = 4; }";
+    sandbox.write("m.proto", proto(&format!("{imports} {body}")));
+    let pool = protox::compile(["m.proto"], [&sandbox.root]).unwrap();
+    let pool = prost_reflect::DescriptorPool::from_file_descriptor_set(pool).unwrap();
+    let schema = compile(&pool.get_message_by_name("t.M").unwrap(), Profile::Luci).unwrap();
+
+    use bqschemaupdater::Conversion::*;
+    let conversions: Vec<_> =
+        schema.columns().iter().map(|c| c.source().unwrap().conversion()).collect();
+    let [Value, EnumName(values), StructJson, RecursionJson, DurationSeconds, Record] =
+        conversions[..]
+    else {
+        panic!("{conversions:?}")
+    };
+    assert_eq!((values[1].name(), values[1].number()), ("LATE", 4));
+    let inner = schema.columns()[5].fields()[0].source().unwrap();
+    assert_eq!((inner.message(), inner.field(), inner.number()), ("t.N", "b", 5));
+}

@@ -11,7 +11,7 @@ const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
 pub(super) fn create_table(table: &Export) -> String {
     let mut sql = String::new();
-    let tagged = table.schema.select(|column| !column.tags().is_empty());
+    let tagged = table.schema.select(|column| !column.policy_tags().is_empty());
     if !tagged.is_empty() {
         let columns = tagged.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
         let notice = format!(

@@ -26,7 +26,7 @@ pub(super) fn dictionary(table: &Export) -> String {
         let mut notes =
             Vec::from_iter(Some(column.description.clone()).filter(|text| !text.is_empty()));
         notes.extend(column.default.as_ref().map(|default| format!("Default: {default}")));
-        notes.extend(column.tags().iter().map(|tag| format!("Policy tag: {tag}")));
+        notes.extend(column.policy_tags().iter().map(|tag| format!("Policy tag: {tag}")));
         let (path, ty) = (escaped(&path), escaped(&column.ty.to_string()));
         page += &format!("| {path} | {ty} | {} | {} |\n", column.mode, escaped(&notes.join("\n")));
     }

@@ -1,0 +1,57 @@
+//! Works out the conversion from a field to its column.
+
+use crate::proto::{Field, FieldType, Label, Linked, Scalar};
+use crate::schema::{Column, Conversion, Kind, Mode, ValueType};
+
+pub(super) fn conversion(
+    linked: &Linked,
+    field: &Field,
+    ty: FieldType,
+    column: &Column,
+) -> Conversion {
+    if field.label != Label::Repeated || column.mode == Mode::Repeated {
+        return value_type(ty).conversion_to(column.ty.kind);
+    }
+    match ty {
+        FieldType::Message(id, entry) if entry.is_map_entry => {
+            let value = entry.fields.last().map_or(ty, |value| linked.type_of(id, value));
+            Conversion::MapJson(Box::new(inside_json(value)))
+        }
+        _ => Conversion::ListJson(Box::new(inside_json(ty))),
+    }
+}
+
+/// Protobuf's JSON form writes each value as it would be written to a STRING.
+fn inside_json(ty: FieldType) -> Conversion {
+    value_type(ty).conversion_to(Kind::String)
+}
+
+pub(super) fn value_type(ty: FieldType) -> ValueType {
+    let message = match ty {
+        FieldType::Scalar(Scalar::Bool) => return ValueType::Bool,
+        FieldType::Scalar(Scalar::Double | Scalar::Float) => return ValueType::Float,
+        FieldType::Scalar(Scalar::String) => return ValueType::Text,
+        FieldType::Scalar(Scalar::Bytes) => return ValueType::Bytes,
+        FieldType::Scalar(_) => return ValueType::Integer,
+        FieldType::Enum(definition) => return ValueType::Enum(definition.values.clone()),
+        FieldType::Message(_, message) => message,
+    };
+    match message.name.rsplit_once('.') {
+        Some(("google.protobuf", name)) => match name {
+            "Timestamp" => ValueType::Timestamp,
+            "Duration" => ValueType::Duration,
+            "Struct" | "Value" | "ListValue" => ValueType::Struct,
+            "BoolValue" => ValueType::Bool,
+            "Int32Value" | "Int64Value" | "UInt32Value" | "UInt64Value" => ValueType::Integer,
+            "FloatValue" | "DoubleValue" => ValueType::Float,
+            "StringValue" => ValueType::Text,
+            "BytesValue" => ValueType::Bytes,
+            _ => ValueType::Message,
+        },
+        Some(("google.type", "Date")) => ValueType::Date,
+        Some(("google.type", "TimeOfDay")) => ValueType::TimeOfDay,
+        Some(("google.type", "LatLng")) => ValueType::LatLng,
+        Some(("google.type", "Decimal")) => ValueType::Decimal,
+        _ => ValueType::Message,
+    }
+}

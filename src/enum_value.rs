@@ -1,0 +1,20 @@
+//! An enum's value, which both a parsed file and a column's source hold.
+
+/// One value of a protobuf enum.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EnumValue {
+    pub(crate) name: String,
+    pub(crate) number: i32,
+}
+
+impl EnumValue {
+    /// The name, as the `.proto` file spells it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number.
+    pub fn number(&self) -> i32 {
+        self.number
+    }
+}

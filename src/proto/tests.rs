@@ -1,0 +1,82 @@
+//! What the model keeps of each syntax.
+
+use super::model::{Encoding, Openness, Presence};
+use super::*;
+use crate::files::Disk;
+
+fn link(text: &str) -> Linked {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("m.proto"), text).unwrap();
+    let workspace = Workspace::of_tree(&Disk, Roots::of(&[folder.path().into()]), None, None);
+    workspace.link(&[Wanted { name: "M", position: None }]).unwrap().0
+}
+
+fn root(linked: &Linked) -> (TypeId, &Message) {
+    let FieldType::Message(id, message) = linked.get(linked.roots[0]) else { panic!() };
+    (id, message)
+}
+
+/// The names of the fields of `M` for which `wanted` holds.
+fn fields(linked: &Linked, wanted: impl Fn(Wire, FieldType) -> bool) -> String {
+    let (id, message) = root(linked);
+    let found =
+        message.fields.iter().filter(|f| wanted(linked.wire_of(id, f), linked.type_of(id, f)));
+    found.map(|field| &*field.name).collect::<Vec<_>>().join(" ")
+}
+
+fn has_presence(wire: Wire, _: FieldType) -> bool {
+    wire.presence == Presence::Explicit
+}
+
+fn is_delimited(wire: Wire, _: FieldType) -> bool {
+    wire.encoding == Encoding::Delimited
+}
+
+fn is_closed(_: Wire, ty: FieldType) -> bool {
+    matches!(ty, FieldType::Enum(definition) if definition.openness == Openness::Closed)
+}
+
+#[test]
+fn proto3() {
+    let linked = link(
+        "syntax = 'proto3'; enum E { Z = 0; N = -3; }
+         message M { sint32 a = 1; optional bool b = 2; oneof o { string c = 3; bytes d = 4; } M m = 5;
+                     map<int32, E> p = 6; E e = 7; reserved 20 to 22, 9; }",
+    );
+    assert_eq!(fields(&linked, has_presence), "b c d m");
+    assert_eq!(fields(&linked, |wire, _| wire.oneof == Some(0)), "c d");
+    assert_eq!(fields(&linked, |_, ty| ty.is_map_entry()), "p");
+    assert_eq!(fields(&linked, |_, ty| matches!(ty, FieldType::Scalar(Scalar::Sint32))), "a");
+    assert_eq!(fields(&linked, is_closed), "");
+    let (id, message) = root(&linked);
+    assert_eq!(*message.reserved_numbers, [9..10, 20..23]);
+    let FieldType::Enum(definition) = linked.named(id, "E") else { panic!() };
+    let values: Vec<_> = definition.values.iter().map(|v| (v.name(), v.number())).collect();
+    assert_eq!(values, [("Z", 0), ("N", -3)]);
+}
+
+#[test]
+fn proto2() {
+    let linked = link(
+        "enum E { A = 1; }
+         message M { optional E e = 1; repeated group G = 2 { optional bool x = 1; } required M m = 3; }",
+    );
+    assert_eq!(fields(&linked, has_presence), "e m");
+    assert_eq!(fields(&linked, is_delimited), "g");
+    assert_eq!(fields(&linked, is_closed), "e");
+}
+
+#[test]
+fn editions_inherit_features_from_the_file() {
+    let linked = link(
+        "edition = '2023'; option features = { field_presence: IMPLICIT message_encoding: DELIMITED };
+         enum C { option features.enum_type = CLOSED; A = 1; } enum O { Z = 0; }
+         message M { int32 a = 1; C c = 2 [features.field_presence = EXPLICIT]; O o = 3; M m = 4;
+                     M n = 5 [features.message_encoding = LENGTH_PREFIXED]; map<int32, M> p = 6;
+                     bool r = 7 [features = { field_presence: LEGACY_REQUIRED }]; }",
+    );
+    assert_eq!(fields(&linked, has_presence), "c m n r");
+    assert_eq!(fields(&linked, is_delimited), "m");
+    assert_eq!(fields(&linked, is_closed), "c");
+    assert_eq!(fields(&link("edition = '2024'; message M { int32 a = 1; }"), has_presence), "a");
+}

@@ -1,0 +1,152 @@
+//! What fills a column: a field, and the conversion from the field's type to the column's.
+
+use std::sync::Arc;
+
+use super::Kind;
+use crate::enum_value::EnumValue;
+
+/// The field that fills a column, and how its values are converted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ColumnSource {
+    pub(crate) message: Arc<str>,
+    pub(crate) field: Arc<str>,
+    pub(crate) number: i32,
+    pub(crate) conversion: Conversion,
+}
+
+impl ColumnSource {
+    /// The full name of the message that declares the field.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The field's name.
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+
+    /// The field's number.
+    pub fn number(&self) -> i32 {
+        self.number
+    }
+
+    /// How the field's values become the column's.
+    pub fn conversion(&self) -> &Conversion {
+        &self.conversion
+    }
+}
+
+/// How a field's value becomes a column's. A wrapper such as `Int32Value` counts as its scalar.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conversion {
+    /// A number, a boolean, text or bytes, with the same value in the column's type.
+    Value,
+    /// A string that holds JSON.
+    JsonText,
+    /// Bytes as base64 text.
+    Base64,
+    /// An integer as a TIMESTAMP, in microseconds since 1970.
+    Microseconds,
+    /// An integer as a DATE, in days since 1970.
+    Days,
+    /// An enum with these values, by name.
+    EnumName(Arc<[EnumValue]>),
+    /// An enum with these values, by number.
+    EnumNumber(Arc<[EnumValue]>),
+    /// A `google.protobuf.Timestamp` as a time in UTC.
+    Timestamp,
+    /// A `google.protobuf.Duration` as a number of seconds.
+    DurationSeconds,
+    /// A `google.protobuf.Duration` as an INTERVAL.
+    DurationInterval,
+    /// A `google.protobuf.Duration` as text such as `1.5s`.
+    DurationText,
+    /// A `google.type.Date` as a DATE.
+    Date,
+    /// A `google.type.TimeOfDay` as a TIME.
+    TimeOfDay,
+    /// A `google.type.LatLng` as a GEOGRAPHY point.
+    LatLng,
+    /// A `google.type.Decimal` as a number.
+    Decimal,
+    /// A message, or a map's entry, as a RECORD of its fields.
+    Record,
+    /// A `Struct`, `Value` or `ListValue` as the JSON that it stands for.
+    StructJson,
+    /// A whole message in protobuf's JSON form.
+    MessageJson,
+    /// The same, for a message that refers back to one around it.
+    RecursionJson,
+    /// A whole message in protobuf's binary form.
+    MessageBytes,
+    /// A whole list as a JSON array, whose items are converted so.
+    ListJson(Box<Conversion>),
+    /// A whole map as a JSON object, whose values are converted so.
+    MapJson(Box<Conversion>),
+    /// No conversion is known between the two types, so writers must supply their own.
+    Unknown,
+}
+
+/// A field's type, as far as it decides the conversion.
+#[derive(Clone, Debug)]
+pub(crate) enum ValueType {
+    Bool,
+    Integer,
+    Float,
+    Text,
+    Bytes,
+    Enum(Arc<[EnumValue]>),
+    Timestamp,
+    Duration,
+    Struct,
+    Date,
+    TimeOfDay,
+    LatLng,
+    Decimal,
+    Message,
+}
+
+impl ValueType {
+    /// The conversion of one such value for a column of this kind.
+    pub fn conversion_to(&self, column: Kind) -> Conversion {
+        use Kind as K;
+        let is_number = matches!(column, K::Int64 | K::Float64 | K::Numeric | K::BigNumeric);
+        let is_textual = matches!(column, K::String | K::Json);
+        match (self, column) {
+            (_, K::Record) => Conversion::Record,
+            (_, K::Range | K::Foreign | K::Unknown) => Conversion::Unknown,
+            (Self::Text, K::Json) => Conversion::JsonText,
+            (Self::Text, _) | (Self::Bytes, K::Bytes) => Conversion::Value,
+            (Self::Bytes, _) if is_textual => Conversion::Base64,
+            (Self::Integer, K::Timestamp) => Conversion::Microseconds,
+            (Self::Integer, K::Date) => Conversion::Days,
+            (Self::Bool | Self::Integer, K::Bool) => Conversion::Value,
+            (Self::Bool | Self::Integer | Self::Float, _) if is_number || is_textual => {
+                Conversion::Value
+            }
+            (Self::Enum(values), _) if is_textual => Conversion::EnumName(values.clone()),
+            (Self::Enum(values), _) if is_number => Conversion::EnumNumber(values.clone()),
+            (Self::Bool | Self::Integer | Self::Float | Self::Bytes | Self::Enum(_), _) => {
+                Conversion::Unknown
+            }
+
+            (Self::Timestamp, K::Timestamp | K::DateTime | K::Date | K::String | K::Json) => {
+                Conversion::Timestamp
+            }
+            (Self::Duration, K::Float64 | K::Numeric | K::BigNumeric) => {
+                Conversion::DurationSeconds
+            }
+            (Self::Duration, K::Interval) => Conversion::DurationInterval,
+            (Self::Duration, _) if is_textual => Conversion::DurationText,
+            (Self::Date, K::Date) => Conversion::Date,
+            (Self::TimeOfDay, K::Time) => Conversion::TimeOfDay,
+            (Self::LatLng, K::Geography) => Conversion::LatLng,
+            (Self::Decimal, _) if is_number => Conversion::Decimal,
+            (Self::Struct, _) if is_textual => Conversion::StructJson,
+            _ if is_textual => Conversion::MessageJson,
+            (_, K::Bytes) => Conversion::MessageBytes,
+            _ => Conversion::Unknown,
+        }
+    }
+}
