@@ -86,6 +86,15 @@ impl Error {
         &self.related
     }
 
+    /// The first of `errors`, with those that say something else as its related ones.
+    #[cfg(feature = "bigquery")]
+    pub(crate) fn first_of(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut seen = foldhash::HashSet::default();
+        let mut distinct = errors.into_iter().filter(|error| seen.insert(error.message()));
+        let first = distinct.next()?;
+        Some(Self { related: distinct.collect(), ..first })
+    }
+
     pub(crate) fn or_at(mut self, position: Option<&Position>) -> Self {
         self.position = self.position.or_else(|| position.cloned());
         self

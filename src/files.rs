@@ -41,6 +41,10 @@ pub(crate) enum FileError {
     #[error("{} is not UTF-8 text: it is binary or UTF-16", shown(.0))]
     #[diagnostic(help("save it as UTF-8"))]
     NotText(PathBuf),
+    #[cfg(feature = "cli")]
+    #[error("{} exists, and is left as it is", shown(.0))]
+    #[diagnostic(help("edit it, or move it away first"))]
+    Exists(PathBuf),
 }
 problem_kind!(FileError, Io);
 
@@ -152,7 +156,7 @@ impl Files for Disk {
     }
 }
 
-/// Replaces the file in one step unless it already holds `text`, and tells whether it did.
+/// Replaces the file in one step unless it already holds `text`. Returns `true` if it was written.
 pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
     // A CRLF checkout of the same text is not a change.
     let holds_text = |old: String| old == text || old.replace("\r\n", "\n") == text;
@@ -190,6 +194,10 @@ pub(crate) fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
 /// The real path of a file or folder that must exist.
 pub(crate) fn existing(path: &Path) -> Result<PathBuf> {
     present(path, dunce::canonicalize(path))?.ok_or_else(|| FileError::Missing(path.into()).into())
+}
+
+pub(crate) fn current_dir() -> Result<PathBuf> {
+    existing(Path::new("."))
 }
 
 /// The top of the git work tree that holds `path`.

@@ -1,18 +1,16 @@
 //! Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
 //!
-//! - [`compile`] makes a [`Schema`] of a message.
-//! - [`evolve`] judges the change from one schema to another.
-//! - [`build`] does both for a project's tables, from a `build.rs`.
-//! - `BigQuery::ensure` creates or updates a table at a service's start-up.
+//! - [`Project`] does what the CLI does: it loads a config or a message, and checks, generates and
+//!   exports its tables. With the feature `bigquery`, a `Store` plans and applies them.
+//! - [`build`] checks a project's tables from a `build.rs`.
+//! - [`compile`] makes a [`Schema`] of a descriptor, and [`evolve`] judges the change between two.
+//! - `BigQuery::ensure` creates or updates one table at a service's start-up.
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | none | Compiling, judging and `build.rs`, with no network, async or CLI crate |
-//! | `bigquery` | `BigQuery` and `Table` |
+//! | none | Everything offline, with no network, async or CLI crate |
+//! | `bigquery` | `Store`, `Plan`, `BigQuery` and `Table` |
 //! | `cli` (default) | The `bqschemaupdater` program, and `bigquery` |
-
-// The core is shared, and the CLI alone uses some of it. The default build reports dead code.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod build;
 #[cfg(feature = "cli")]
@@ -23,6 +21,7 @@ mod diagnostic;
 mod enum_value;
 mod error;
 mod evolve;
+mod export;
 mod files;
 mod lines;
 mod parallel;
@@ -37,10 +36,19 @@ pub use compile::{Profile, compile};
 pub use diagnostic::Diagnostic;
 pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
-pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, evolve};
+pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, TableReport, evolve};
+pub use project::{
+    Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
+};
 pub use schema::{
-    Column, ColumnSource, Conversion, Expiry, Mode, Partitioning, Schema, TimeUnit, Type,
+    Column, ColumnSource, Conversion, Expiry, Kind as TypeKind, Mode, Parameters as TypeParameters,
+    Partitioning, Schema, TimeUnit, Type,
 };
 pub use source::Position;
 #[cfg(feature = "bigquery")]
-pub use table::{Table, bigquery::BigQuery};
+pub use table::{Applied, BigQuery, Consent, Outcome, Plan, Store, Table};
+
+// These crates' types are in our signatures.
+#[cfg(feature = "bigquery")]
+pub use gcp_auth;
+pub use {prost_reflect, serde};

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use crate::compile::Profile;
 use crate::error::{Result, problem_kind};
 use crate::evolve::{Refusal, Severity};
-use crate::files::{Disk, existing, join, write_if_changed};
+use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::project::config::{Config, Entry, SetSource, Sources};
 use crate::project::{Project, roots};
 use crate::proto::{DescriptorSet, Roots};
@@ -148,7 +148,7 @@ impl Builder {
 
     /// Compiles the tables, checks them against their schema files, and writes the output.
     pub fn compile(&self) -> Result<()> {
-        let package = existing(Path::new("."))?;
+        let package = current_dir()?;
         let out_dir =
             self.out_dir.clone().or_else(|| std::env::var_os("OUT_DIR").map(PathBuf::from));
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
@@ -164,7 +164,7 @@ impl Builder {
             report.changes().filter(|(_, change)| change.severity() == Severity::Warning);
         let findings = findings.map(|(table, change)| format!("{table}: {}", change.message()));
         for warning in
-            project.warnings.iter().map(|warning| warning.message.clone()).chain(findings)
+            project.warnings().iter().map(|warning| warning.message.clone()).chain(findings)
         {
             println!("cargo:warning={}", printable(&warning));
         }
@@ -208,7 +208,7 @@ impl Builder {
             None => None,
         };
         let sources = Sources {
-            roots: (!include.is_empty()).then(|| Roots::of(&include)),
+            roots: Roots::if_any(&include),
             message_dir: None,
             descriptor_set: descriptor_set.map(|set| SetSource::Decoded(Arc::new(set))),
         };

@@ -43,13 +43,7 @@ pub(super) enum Command {
     Diff(DiffArgs),
     /// Write the schema files, unless a change is unsafe
     #[command(after_help = "Example:\n  bqschemaupdater generate && git add schemas")]
-    Generate {
-        #[command(flatten)]
-        review: ReviewArgs,
-        /// Exit with 1 if a file had to be written, so that a hook stops the commit
-        #[arg(long)]
-        fail_on_write: bool,
-    },
+    Generate(GenerateArgs),
     /// Tell, offline, whether the change since the last commit is safe
     #[command(after_help = "Examples:
   bqschemaupdater check
@@ -194,6 +188,15 @@ pub(super) struct ReviewArgs {
     pub format: ReportFormat,
     #[command(flatten)]
     pub project: ProjectArgs,
+}
+
+#[derive(Args)]
+pub(super) struct GenerateArgs {
+    #[command(flatten)]
+    pub review: ReviewArgs,
+    /// Exit with 1 if a file had to be written, so that a hook stops the commit
+    #[arg(long)]
+    pub fail_on_write: bool,
 }
 
 #[derive(Args, Default)]

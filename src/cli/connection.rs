@@ -3,41 +3,32 @@
 use super::args::StoreArgs;
 use super::{UsageError, output};
 use crate::error::Result;
-use crate::files::join;
-use crate::table::bigquery::{BigQuery, Client};
-use crate::table::local::Local;
-use crate::table::store::Store;
-
-/// Work that can be done on any store.
-pub(super) trait Job {
-    type Output;
-
-    async fn run(self, store: &impl Store) -> Result<Self::Output>;
-}
+use crate::table::{BigQuery, Store};
 
 impl StoreArgs {
-    pub fn run<J: Job>(&self, job: J) -> Result<J::Output> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|cause| UsageError::System { action: "start", cause })?;
-        let result = runtime.block_on(async {
-            match &self.local {
-                Some(folder) => {
-                    job.run(&Local::new(join(&super::project::current_dir()?, folder))).await
-                }
-                None => job.run(&Client::connect(&self.bigquery()).await?).await,
-            }
-        });
-        // A name look-up that timed out may still be running, and is not worth waiting for.
-        runtime.shutdown_background();
-        result
+    pub fn store(&self) -> Store {
+        if let Some(folder) = &self.local {
+            return Store::local(folder);
+        }
+        let mut bigquery = BigQuery::new().on_retry(output::warn);
+        if let Some(endpoint) = &self.endpoint {
+            bigquery = bigquery.endpoint(endpoint);
+        }
+        if let Some(timeout) = self.timeout {
+            bigquery = bigquery.timeout(timeout);
+        }
+        if let Some(delay) = self.retry_delay {
+            bigquery = bigquery.retry_delay(delay);
+        }
+        bigquery.into()
     }
+}
 
-    fn bigquery(&self) -> BigQuery {
-        let mut options = BigQuery::new();
-        options.endpoint.clone_from(&self.endpoint);
-        options.timeout = self.timeout.unwrap_or(options.timeout);
-        options.retry_delay = self.retry_delay.unwrap_or(options.retry_delay);
-        options.on_retry = |notice| output::warn(&crate::Diagnostic::new(notice));
-        options
-    }
+pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| UsageError::System { action: "start", cause })?;
+    let result = runtime.block_on(work);
+    // A name look-up that timed out may still be running, and is not worth waiting for.
+    runtime.shutdown_background();
+    result
 }

@@ -155,10 +155,12 @@ impl Flags {
                 "-go-module conflicts with -no-go-mode",
             ),
         ];
-        faults
-            .into_iter()
-            .find(|(is_fault, _)| *is_fault)
-            .map_or(Ok(()), |(_, fault)| Err(misuse(fault)))
+        for (is_fault, fault) in faults {
+            if is_fault {
+                return Err(misuse(fault));
+            }
+        }
+        Ok(())
     }
 
     fn settings(&self) -> Settings {
@@ -167,16 +169,14 @@ impl Flags {
             column: given(&self.partitioning_field),
             unit: self.partitioning_type.unwrap_or(TimeUnit::Day),
         };
+        let (partitioning, expiry) = if self.disable_partitioning {
+            (Partitioning::Unpartitioned, None)
+        } else {
+            (by_time, self.partitioning_expiration.map(Expiry::after))
+        };
         Settings {
-            partitioning: Some(if self.disable_partitioning {
-                Partitioning::Unpartitioned
-            } else {
-                by_time
-            }),
-            expiry: self
-                .partitioning_expiration
-                .filter(|_| !self.disable_partitioning)
-                .map(Expiry::after),
+            partitioning: Some(partitioning),
+            expiry,
             clustering: Some(self.clustering_fields.clone()).filter(|columns| !columns.is_empty()),
             friendly_name: given(&self.friendly_name),
             is_layout_for_creation_only: true,
@@ -194,19 +194,24 @@ pub(super) fn run(arguments: &[OsString]) -> Result<Exit> {
     let only_prints = flags.deploy.project.table.take_if(|table| table == "-").is_some();
     flags.deploy.project.message_dir.get_or_insert(".".into());
 
-    let args = &flags.deploy.project;
-    let mut config = args.load_config()?;
+    let builder = flags.deploy.project.builder();
+    let mut config = builder.load_config()?;
     config.entries[0].settings = flags.settings();
-    config.sources.roots = Some(match flags.no_go_mode {
-        true => Roots::of(&args.folders()?),
-        false => Roots::for_go(&Disk, &config.folder, &flags.go_modules, &args.folders()?)?,
+    config.sources.roots = Some(if flags.no_go_mode {
+        Roots::of(&builder.folders()?)
+    } else {
+        Roots::for_go(&Disk, &config.folder, &flags.go_modules, &builder.folders()?)?
     });
-    let project = args.compile(config)?;
+    let project = super::project::keep(builder.compile(config)?);
     if flags.verbose {
         project.inputs.iter().for_each(|path| output::note(&format!("read {}", shown(path))));
     }
     if only_prints {
         return output::print(&project.tables[0].schema.to_json()).map(|()| Exit::Fine);
     }
-    deploy::run_on(project, &flags.deploy, Action::Apply { yes: flags.force })
+    deploy::run_on(
+        project,
+        &flags.deploy,
+        if flags.force { Action::Apply } else { Action::AskAndApply },
+    )
 }

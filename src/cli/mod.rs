@@ -3,47 +3,29 @@
 mod args;
 mod connection;
 mod deploy;
-mod export;
-mod import;
-mod init;
 mod legacy;
 mod offline;
 mod output;
 mod project;
 mod reports;
+mod setup;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::error::{ErrorKind, Result, problem_kind};
-use crate::source::shown;
+use crate::error::{Error, ErrorKind, Result, problem_kind};
 use args::{Cli, Command, ReportFormat};
 use deploy::Action;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum UsageError {
-    #[error("`{pattern}` matches no table")]
-    #[diagnostic(help("{help}"))]
-    NoMatch { pattern: String, help: String },
-    #[error("there are no tables to work on")]
-    #[diagnostic(help(
-        "add one to bqschema.toml, or exclude fewer:\n[tables.orders]\nmessage = \"shop.Order\""
-    ))]
-    NoTables,
-    #[error("JSON holds one schema, and there are several tables")]
-    #[diagnostic(help("name one: {0}"))]
-    WhichTable(String),
     #[error("--create-dataset needs a location, which cannot be changed later")]
     #[diagnostic(help(
         "pass --location, such as US or europe-west1, or set `location` in bqschema.toml"
     ))]
     NoLocation,
-    #[error("{} exists, and is left as it is", shown(.0))]
-    #[diagnostic(help("edit it, or move it away first"))]
-    Exists(PathBuf),
     #[error("there is no file or table `{0}`")]
     #[diagnostic(help("give a schema file's path, or a table as PROJECT.DATASET.TABLE"))]
     NothingToImport(String),
@@ -71,7 +53,7 @@ enum Exit {
 }
 
 impl Exit {
-    fn of_error(error: &crate::Error) -> Self {
+    fn of_error(error: &Error) -> Self {
         if error.kind() == ErrorKind::Refused { Self::Refused } else { Self::Failed }
     }
 
@@ -97,21 +79,21 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
     let plain = |result| (result, ReportFormat::Text);
     match command {
-        Command::Schema(args) => plain(export::run(args)),
+        Command::Schema(args) => plain(offline::schema(args)),
         Command::Diff(args) => (offline::diff(&args), args.format),
-        Command::Generate { review, fail_on_write } => {
-            (offline::generate(&review, fail_on_write), review.format)
-        }
+        Command::Generate(args) => (offline::generate(&args), args.review.format),
         Command::Check(args) => (offline::check(&args), args.format),
         Command::Plan { deploy, exit_code } => {
-            (deploy::run(&deploy, Action::Plan { exit_code }), deploy.format)
+            let action = if exit_code { Action::PlanWithExitCode } else { Action::Plan };
+            (deploy::run(&deploy, action), deploy.format)
         }
         Command::Apply { deploy, yes } => {
-            (deploy::run(&deploy, Action::Apply { yes }), deploy.format)
+            let action = if yes { Action::Apply } else { Action::AskAndApply };
+            (deploy::run(&deploy, action), deploy.format)
         }
-        Command::Init(args) => plain(init::run(&args)),
-        Command::Import(args) => plain(import::run(&args)),
-        Command::Options { dir } => plain(import::write_option_files(&dir)),
+        Command::Init(args) => plain(setup::init(args)),
+        Command::Import(args) => plain(setup::import(&args)),
+        Command::Options { dir } => plain(setup::options(&dir)),
         Command::Explain { rule } => plain(offline::explain(rule.as_deref())),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,20 +1,34 @@
-//! `diff`, `check`, `generate` and `explain`.
+//! `schema`, `diff`, `check`, `generate` and `explain`.
 
 use std::path::Path;
 
-use super::args::{DiffArgs, ReviewArgs};
-use super::{Exit, output, reports};
+use super::args::{DiffArgs, GenerateArgs, ReviewArgs, SchemaArgs, SchemaFormat};
+use super::{Exit, output, project, reports};
 use crate::error::Result;
 use crate::evolve::{Report, Rule, Target, evolve};
-use crate::files::{Disk, MAX_DATA_MIB, join};
-use crate::project::config::ConfigError;
-use crate::project::history::Review;
+use crate::files::{Disk, MAX_DATA_MIB, current_dir, join};
+use crate::project::{Check, Format, Generated, Project};
 use crate::schema::Schema;
 use crate::source::shown;
 use crate::text::counted;
 
+pub(super) fn schema(mut args: SchemaArgs) -> Result<Exit> {
+    args.project.only.extend(args.name);
+    let format = match args.format {
+        SchemaFormat::Json => Format::Json,
+        SchemaFormat::Tree => Format::Tree,
+        SchemaFormat::Ddl => Format::Ddl,
+        SchemaFormat::Terraform => Format::Terraform,
+        SchemaFormat::Markdown => Format::Markdown,
+    };
+    let export = project::load(&args.project.builder())?.export(format)?;
+    export.warnings.iter().for_each(output::warn);
+    output::print(&export.text)?;
+    Ok(Exit::Fine)
+}
+
 pub(super) fn diff(args: &DiffArgs) -> Result<Exit> {
-    let current_dir = super::project::current_dir()?;
+    let current_dir = current_dir()?;
     let read = |path: &Path| {
         Schema::from_source(&Disk::read_named(&join(&current_dir, path), MAX_DATA_MIB)?)
     };
@@ -26,26 +40,19 @@ pub(super) fn diff(args: &DiffArgs) -> Result<Exit> {
     Ok(Exit::of_report(&report))
 }
 
-fn review(args: &ReviewArgs, needs_schema_dir: bool) -> Result<Review<'static>> {
-    let project = args.project.compile(args.project.load_config()?)?;
-    if needs_schema_dir && project.config.schema_dir.is_none() {
-        return Err(ConfigError::NoSchemaDir.into());
-    }
-    for table in &project.tables {
-        project.config.place_of(&table.entry, args.project.env.as_deref())?;
-    }
-    let review = project.review(args.against.as_deref())?;
-    // A setting that names a renamed column is right again once the rename is dealt with.
-    if !review.refuses(|rule| rule == Rule::ColumnRenamed) {
-        project.validate()?;
-    }
-    Ok(review)
+fn load(args: &ReviewArgs) -> Result<&'static Project> {
+    let mut builder = args.project.builder();
+    builder.against.clone_from(&args.against);
+    project::load(&builder)
 }
 
-fn print(review: &Review, report: &Report, remark: String, args: &ReviewArgs) -> Result<()> {
+fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
     reports::print(report, args.format)?;
-    reports::remark(&remark, args.format)?;
-    if review.refuses(|_| true) {
+    reports::remark(remark, args.format)?;
+    if report
+        .changes()
+        .any(|(_, change)| change.is_refused() && change.rule() != Rule::SchemaFileStale)
+    {
         output::note(
             "If the old form never reached a table, use --against an earlier revision, or an `allow` entry.",
         );
@@ -54,17 +61,14 @@ fn print(review: &Review, report: &Report, remark: String, args: &ReviewArgs) ->
 }
 
 pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {
-    let review = review(args, false)?;
-    let report = review.report(true);
-    print(&review, &report, review.compared().to_string(), args)?;
+    let Check { report, compared } = load(args)?.check()?;
+    print(&report, &compared.to_string(), args)?;
     Ok(Exit::of_report(&report))
 }
 
-pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
+pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
-    let review = review(args, true)?;
-    let written = review.write_schema_files()?;
-    let report = review.report(false);
+    let Generated { report, written } = load(&args.review)?.generate()?;
     let remark = match written.len() {
         0 if report.is_refused() => "Nothing was written.".to_owned(),
         0 => "The schema files are up to date.".to_owned(),
@@ -74,8 +78,12 @@ pub(super) fn generate(args: &ReviewArgs, fail_on_write: bool) -> Result<Exit> {
         ),
         count => format!("Wrote {}.", counted(count, "schema file")),
     };
-    print(&review, &report, remark, args)?;
-    Ok(if fail_on_write && !written.is_empty() { Exit::Refused } else { Exit::of_report(&report) })
+    print(&report, &remark, &args.review)?;
+    Ok(if args.fail_on_write && !written.is_empty() {
+        Exit::Refused
+    } else {
+        Exit::of_report(&report)
+    })
 }
 
 /// One rule or all, as Markdown, which is how `docs/rules.md` is made.
@@ -88,10 +96,7 @@ pub(super) fn explain(id: Option<&str>) -> Result<Exit> {
         format!("## {rule} ({severity})\n\n{}\n", rule.explanation())
     };
     let text = match id {
-        Some(id) => describe(&Rule::from_id(id).ok_or_else(|| ConfigError::UnknownRule {
-            name: id.to_owned(),
-            help: Rule::suggest(id),
-        })?),
+        Some(id) => describe(&id.parse()?),
         None => {
             format!("# Rules\n\n{}", Rule::ALL.iter().map(describe).collect::<Vec<_>>().join("\n"))
         }

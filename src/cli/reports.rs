@@ -6,40 +6,17 @@ use serde::Serialize;
 
 use super::args::ReportFormat;
 use super::output;
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::evolve::{Change, Report, Severity};
 use crate::files::repository_root;
-use crate::source::{Position, shown};
+use crate::source::shown;
 use crate::text::printable;
-
-#[derive(Serialize)]
-struct ReportJson<'a> {
-    tables: Vec<TableJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct TableJson<'a> {
-    table: &'a str,
-    changes: Vec<ChangeJson<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-struct ChangeJson<'a> {
-    rule: &'static str,
-    severity: String,
-    column: &'a str,
-    message: String,
-    help: &'a str,
-    file: Option<String>,
-    line: Option<usize>,
-}
 
 pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
     match format {
         ReportFormat::Text => output::show(&report.lines()),
-        ReportFormat::Json => print_json(report, &[]),
+        ReportFormat::Json => print_json(report),
         ReportFormat::Github => {
             let annotations: String =
                 report.changes().map(|(table, change)| annotate_change(table, change)).collect();
@@ -48,26 +25,8 @@ pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
     }
 }
 
-/// `results` says, after an apply, what became of each table.
-pub(super) fn print_json(report: &Report, results: &[&'static str]) -> Result<()> {
-    fn change(change: &Change) -> ChangeJson<'_> {
-        ChangeJson {
-            rule: change.rule().id(),
-            severity: change.severity().to_string(),
-            column: change.column(),
-            message: change.message(),
-            help: change.help().unwrap_or_default(),
-            file: change.position().map(|position| shown(position.file())),
-            line: change.position().map(Position::line),
-        }
-    }
-    let tables = report.tables.iter().enumerate().map(|(index, table)| TableJson {
-        table: &table.table,
-        changes: table.changes.iter().map(change).collect(),
-        result: results.get(index).copied(),
-    });
-    let json = serde_json::to_string_pretty(&ReportJson { tables: tables.collect() });
-    output::print(&(json.expect("every key is a string") + "\n"))
+pub(super) fn print_json(report: &impl Serialize) -> Result<()> {
+    output::print(&(serde_json::to_string_pretty(report).expect("every key is a string") + "\n"))
 }
 
 /// A line that goes with a report. Only text has room for it on standard output.
@@ -80,16 +39,11 @@ pub(super) fn remark(text: &str, format: ReportFormat) -> Result<()> {
 }
 
 pub(super) fn print_error(error: &Error, format: ReportFormat) {
-    output::note_lines(&error.lines("error: "));
-    if format == ReportFormat::Github {
-        let (cause, help) = (error.message(), error.help());
-        let _ = output::print(&annotation(
-            "error",
-            "bqschemaupdater",
-            &cause,
-            help.as_deref(),
-            error.position(),
-        ));
+    for error in std::iter::once(error).chain(error.related()) {
+        output::note_lines(&error.lines("error: "));
+        if format == ReportFormat::Github {
+            let _ = output::print(&annotation("error", "bqschemaupdater", &error.diagnostic()));
+        }
     }
 }
 
@@ -99,23 +53,14 @@ fn annotate_change(table: &str, change: &Change) -> String {
         Severity::Warning => "warning",
         Severity::Error => "error",
     };
-    annotation(
-        level,
-        change.rule().id(),
-        &format!("{table}: {}", change.message()),
-        change.help(),
-        change.position(),
-    )
+    let message = format!("{table}: {}", change.message());
+    annotation(level, change.rule().id(), &Diagnostic { message, ..change.diagnostic() })
 }
 
 /// A workflow command, escaped so that no text can end it or start another.
-fn annotation(
-    level: &str,
-    title: &str,
-    message: &str,
-    help: Option<&str>,
-    position: Option<&Position>,
-) -> String {
+fn annotation(level: &str, title: &str, diagnostic: &Diagnostic) -> String {
+    let (message, help, position) =
+        (diagnostic.message(), diagnostic.help(), diagnostic.position());
     let data = |text: &str| {
         printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
     };

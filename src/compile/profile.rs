@@ -1,11 +1,12 @@
 //! Profiles. These tables are frozen: a change here would retype users' columns.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::writers::Writer;
 use crate::error::{Error, problem_kind};
 use crate::schema::Kind;
-use crate::text::suggest;
+use crate::text::{serde_as_text, suggest};
 
 /// A named set of choices for mapping proto types to columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -138,5 +139,13 @@ impl FromStr for Profile {
     fn from_str(name: &str) -> Result<Self, Error> {
         let known = Self::NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         known.map(|(_, profile)| *profile).ok_or_else(|| UnknownProfile(name.to_owned()).into())
+    }
+}
+serde_as_text!(Profile);
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let known = Self::NAMES.iter().find(|(_, profile)| profile == self);
+        f.write_str(known.map_or("", |(name, _)| name))
     }
 }

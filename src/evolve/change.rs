@@ -1,12 +1,15 @@
 //! One finding.
 
+use std::fmt;
 use std::sync::OnceLock;
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::kind::Effect;
 use super::remedy::Remedy;
 use super::{ChangeKind, Rule, Severity, Target, remedy, wording};
 use crate::diagnostic::Diagnostic;
-use crate::source::Position;
+use crate::source::{Position, shown};
 
 /// One difference between two schemas, or between a table and what it should be.
 #[derive(Clone, Debug)]
@@ -122,5 +125,25 @@ impl Change {
     pub(crate) fn diagnostic(&self) -> Diagnostic {
         let help = self.help().map(str::to_owned);
         Diagnostic { message: self.message(), help, position: self.position.clone() }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message())
+    }
+}
+
+impl Serialize for Change {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut change = serializer.serialize_struct("Change", 7)?;
+        change.serialize_field("rule", &self.rule())?;
+        change.serialize_field("severity", &self.severity())?;
+        change.serialize_field("column", self.column())?;
+        change.serialize_field("message", &self.message())?;
+        change.serialize_field("help", self.help().unwrap_or_default())?;
+        change.serialize_field("file", &self.position().map(|position| shown(position.file())))?;
+        change.serialize_field("line", &self.position().map(Position::line))?;
+        change.end()
     }
 }

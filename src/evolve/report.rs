@@ -2,19 +2,34 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use super::{Change, ChangeKind, Rule, Severity, wording};
 use crate::error::{Error, ErrorKind, Problem};
 use crate::lines::{Lines, Tone};
 use crate::text::counted;
 
-#[derive(Clone, Debug)]
-pub(crate) struct TableReport {
-    pub table: String,
-    pub changes: Vec<Change>,
+/// The changes of one table.
+#[derive(Clone, Debug, Serialize)]
+pub struct TableReport {
+    pub(crate) table: String,
+    pub(crate) changes: Vec<Change>,
 }
 
-/// The changes of some tables.
-#[derive(Debug, Default)]
+impl TableReport {
+    /// The table's key in the config or, in a plan, its id.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// Its changes, safe or not.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+}
+
+/// The changes of some tables. It prints as the CLI's text report, and serializes as its JSON.
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     pub(crate) tables: Vec<TableReport>,
 }
@@ -59,20 +74,28 @@ impl Error {
 }
 
 impl Report {
+    #[cfg(feature = "bigquery")]
     pub(crate) fn of(table: impl Into<String>, changes: Vec<Change>) -> Self {
         Self { tables: vec![TableReport { table: table.into(), changes }] }
     }
 
+    /// Each table, also one that has no changes.
+    pub fn tables(&self) -> &[TableReport] {
+        &self.tables
+    }
+
     /// Every change, with the name of its table.
-    pub(crate) fn changes(&self) -> impl Iterator<Item = (&str, &Change)> {
+    pub fn changes(&self) -> impl Iterator<Item = (&str, &Change)> {
         self.tables.iter().flat_map(|t| t.changes.iter().map(|change| (t.table.as_str(), change)))
     }
 
-    pub(crate) fn is_refused(&self) -> bool {
+    /// Whether any change is refused.
+    pub fn is_refused(&self) -> bool {
         self.changes().any(|(_, change)| change.is_refused())
     }
 
-    pub(crate) fn summary(&self) -> String {
+    /// One line, such as `2 tables: 1 change, 1 refused.`
+    pub fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
         let safe = count(|change| change.writes() && !change.is_refused());
         let warnings =

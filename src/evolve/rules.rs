@@ -1,9 +1,22 @@
 //! The rule catalogue. `explain` and `docs/rules.md` come from this list.
 
 use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{Error, problem_kind};
+use crate::text::{serde_as_text, suggest};
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("unknown rule `{0}`")]
+#[diagnostic(help("{}", suggest(&self.0, Rule::ALL.iter().map(|rule| rule.id()))))]
+struct UnknownRule(String);
+problem_kind!(UnknownRule, Config);
 
 /// How much a [`Change`](crate::Change) matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Safe.
     Info,
@@ -36,11 +49,13 @@ macro_rules! catalogue {
             /// Every rule, in the order of the manual.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            pub(crate) fn id(self) -> &'static str {
+            /// The id, such as `column-added`.
+            pub fn id(self) -> &'static str {
                 match self { $(Self::$variant => $id,)* }
             }
 
-            pub(crate) fn explanation(self) -> &'static str {
+            /// When it applies and what to do, in Markdown.
+            pub fn explanation(self) -> &'static str {
                 match self { $(Self::$variant => $explanation,)* }
             }
 
@@ -135,15 +150,18 @@ catalogue! {
     "An `allow` entry waives nothing. Remove it, or it will hide a later mistake."
 }
 
-impl Rule {
-    pub(crate) fn from_id(id: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|rule| rule.id() == id)
-    }
+impl FromStr for Rule {
+    type Err = Error;
 
-    pub(crate) fn suggest(id: &str) -> String {
-        crate::text::suggest(id, Self::ALL.iter().map(|rule| rule.id()))
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|rule| rule.id() == text)
+            .ok_or_else(|| UnknownRule(text.to_owned()).into())
     }
 }
+serde_as_text!(Rule);
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -19,10 +19,14 @@ use crate::schema::Schema;
 use crate::source::Source;
 
 /// What the project was compared with.
-pub(crate) enum Compared {
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compared {
+    /// The git revision of this name.
     Revision(String),
     /// A revision that the working tree does not differ from.
     Itself(String),
+    /// The files in `schema_dir`, since there is no commit.
     Disk,
     /// There is no commit and no `schema_dir`.
     Nothing,
@@ -67,8 +71,55 @@ struct Draft<'a> {
     is_stale: bool,
 }
 
+/// What [`Project::check`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Check {
+    /// The changes, and the files that are stale.
+    pub report: Report,
+    /// What the project was compared with.
+    pub compared: Compared,
+}
+
+/// What [`Project::generate`] did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Generated {
+    /// The changes. If one is refused, nothing was written.
+    pub report: Report,
+    /// The files that were written.
+    pub written: Vec<PathBuf>,
+}
+
 impl Project {
-    pub fn review(&self, against: Option<&str>) -> Result<Review<'_>> {
+    /// Judges the change since the baseline, offline, as `check` does.
+    pub fn check(&self) -> Result<Check> {
+        let review = self.validated_review()?;
+        Ok(Check { report: review.report_with_stale_files(), compared: review.compared() })
+    }
+
+    /// Brings the files in `schema_dir` up to date, unless a change is refused.
+    pub fn generate(&self) -> Result<Generated> {
+        if self.config.schema_dir.is_none() {
+            return Err(super::config::ConfigError::NoSchemaDir.into());
+        }
+        let review = self.validated_review()?;
+        Ok(Generated { written: review.write_schema_files()?, report: review.report() })
+    }
+
+    fn validated_review(&self) -> Result<Review<'_>> {
+        for table in &self.tables {
+            self.place_of(table)?;
+        }
+        let review = self.review(self.against.as_deref())?;
+        // A setting that names a renamed column is right again once the rename is dealt with.
+        if !review.refuses(|rule| rule == Rule::ColumnRenamed) {
+            self.validate()?;
+        }
+        Ok(review)
+    }
+
+    fn review(&self, against: Option<&str>) -> Result<Review<'_>> {
         let (revisions, parents) = self.revisions(against)?;
         let (mut tables, removed) = if revisions.is_empty() {
             let review = |table| Ok(self.conclude(table, self.judge_on_disk(table, None)?, &[]));
@@ -89,7 +140,7 @@ impl Project {
 
     /// Judges against the schema files on disk. Where a column seems to be lost, the last commit's
     /// protos, if they can be read, tell whether it was renamed or retired.
-    pub fn review_before_use(&self) -> Result<Vec<Verdict<'_>>> {
+    pub(super) fn review_before_use(&self) -> Result<Vec<Verdict<'_>>> {
         let mut verdicts = self.review_on_disk()?;
         let losing =
             self.tables.iter().zip(&mut verdicts).filter(|(_, verdict)| verdict.loses_column());
@@ -241,20 +292,18 @@ impl Review<'_> {
         self.changes().any(|change| change.is_refused() && rule(change.rule()))
     }
 
-    /// The report of `generate`, or with `with_stale_files`, of `check`.
-    pub fn report(&self, with_stale_files: bool) -> Report {
-        let report = |table: &Reviewed| {
-            let mut report = table.report.clone();
-            report.changes.extend(
-                table
-                    .draft
-                    .iter()
-                    .filter(|draft| with_stale_files && draft.is_stale)
-                    .map(Draft::staleness),
-            );
-            report
-        };
-        Report { tables: self.tables.iter().map(report).collect() }
+    fn report(&self) -> Report {
+        Report { tables: self.tables.iter().map(|table| table.report.clone()).collect() }
+    }
+
+    fn report_with_stale_files(&self) -> Report {
+        let mut report = self.report();
+        for (table, reviewed) in report.tables.iter_mut().zip(&self.tables) {
+            table
+                .changes
+                .extend(reviewed.draft.iter().filter(|draft| draft.is_stale).map(Draft::staleness));
+        }
+        report
     }
 
     pub fn compared(&self) -> Compared {

@@ -48,7 +48,7 @@ pub(crate) fn read_schema(files: &dyn Files, path: Option<&Path>) -> Result<Opti
 
 impl Project {
     /// Judges every table against its schema file as it is on disk.
-    pub fn review_on_disk(&self) -> Result<Vec<Verdict<'_>>> {
+    pub(crate) fn review_on_disk(&self) -> Result<Vec<Verdict<'_>>> {
         parallel::try_map(&self.tables, |table| self.judge_on_disk(table, None))
     }
 
@@ -106,7 +106,7 @@ impl Project {
         }
     }
 
-    pub fn report(&self, verdicts: &[Verdict]) -> Report {
+    pub(crate) fn report(&self, verdicts: &[Verdict]) -> Report {
         let tables = self.tables.iter().zip(verdicts);
         Report {
             tables: tables

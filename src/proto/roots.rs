@@ -36,6 +36,11 @@ impl Roots {
         roots
     }
 
+    /// An empty list names no roots, and so leaves them to be detected.
+    pub fn if_any(folders: &[PathBuf]) -> Option<Self> {
+        if folders.is_empty() { None } else { Some(Self::of(folders)) }
+    }
+
     pub fn add(&mut self, folder: &Path) {
         self.push(Root { folder: folder.into(), prefix: String::new(), role: Role::Searched });
     }

@@ -2,12 +2,11 @@
 
 use super::model::{Encoding, Openness, Presence};
 use super::*;
-use crate::files::Disk;
 
 fn link(text: &str) -> Linked {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("m.proto"), text).unwrap();
-    let workspace = Workspace::of_tree(&Disk, Roots::of(&[folder.path().into()]), None, None);
+    let workspace = Workspace::under(Roots::of(&[folder.path().into()]));
     workspace.link(&[Wanted { name: "M", position: None }]).unwrap().0
 }
 

@@ -31,6 +31,12 @@ impl<'a> Workspace<'a> {
         Self(Origin::Tree(Tree { files, roots, message_dir, opened: Arc::default(), current }))
     }
 
+    /// The files on disk under these roots.
+    #[cfg(any(test, feature = "cli"))]
+    pub fn under(roots: Roots) -> Self {
+        Self::of_tree(&crate::files::Disk, roots, None, None)
+    }
+
     pub fn of_set(set: Arc<DescriptorSet>) -> Self {
         Self(Origin::Set(set))
     }

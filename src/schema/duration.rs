@@ -22,8 +22,11 @@ pub(crate) fn parse(text: &str) -> Result<Duration, LayoutError> {
     sum(text, &UNITS).ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "90d, 12h or 30s"))
 }
 
+#[cfg(any(test, feature = "cli"))]
 pub(crate) fn parse_go(text: &str) -> Result<Duration, LayoutError> {
-    sum(text, &UNITS[1..]).ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "720h or 1h30m"))
+    let without_days = &UNITS[1..];
+    sum(text, without_days)
+        .ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "720h or 1h30m"))
 }
 
 fn sum(text: &str, units: &[(&str, u128)]) -> Option<Duration> {

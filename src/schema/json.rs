@@ -1,14 +1,15 @@
 //! Schemas as BigQuery's JSON.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{Column, Kind, Mode, Parameters, Schema, SchemaError, Type, description, limits};
-use crate::error::{Problem, Result};
+use super::{Column, Kind, Mode, Parameters, Schema, SchemaError, Type, limits};
+use crate::error::{Error, Problem, Result};
 use crate::source::{Position, Source};
 use crate::text::dotted;
 
@@ -59,7 +60,7 @@ impl Schema {
 
     /// The schema as `bq mk` and Terraform take it: an indented array of fields.
     pub fn to_json(&self) -> String {
-        let text = serde_json::to_string_pretty(&FieldsOut(&self.columns));
+        let text = serde_json::to_string_pretty(self);
         text.expect("every key is a string") + "\n"
     }
 
@@ -85,6 +86,7 @@ impl Schema {
     }
 
     /// The schema of a table resource from a server. A table may have none.
+    #[cfg(feature = "bigquery")]
     pub(crate) fn from_resource(resource: &Value) -> Result<Self> {
         let fields = Option::deserialize(&resource["schema"]["fields"])
             .map_err(|error| SchemaError::NotASchema(error.to_string()))?;
@@ -127,7 +129,7 @@ fn read_field(field: FieldJson, parent: &str, file: Option<&Arc<Source>>) -> Res
         } else {
             read_fields(fields, &path(), file)?
         },
-        other: (!field.other.is_empty()).then(|| Box::new(field.other)),
+        other: if field.other.is_empty() { None } else { Some(Box::new(field.other)) },
         position,
         ..Column::new(field.name, ty, mode)
     })
@@ -164,23 +166,35 @@ fn read_type(field: &FieldJson) -> Result<Type, SchemaError> {
     Ok(Type { kind, parameters })
 }
 
-struct FieldsOut<'a>(&'a [Column]);
-struct FieldOut<'a>(&'a Column);
+impl FromStr for Schema {
+    type Err = Error;
 
-impl Serialize for FieldsOut<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(FieldOut))
+    fn from_str(json: &str) -> Result<Self> {
+        Self::from_json(json)
     }
 }
 
-impl Serialize for FieldOut<'_> {
+/// Takes every form that [`Schema::from_json`] does.
+impl<'de> Deserialize<'de> for Schema {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Value::deserialize(deserializer)?.to_string();
+        Self::from_json(&json).map_err(|error| serde::de::Error::custom(error.message()))
+    }
+}
+
+impl Serialize for Schema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let column = self.0;
+        self.columns.serialize(serializer)
+    }
+}
+
+impl Serialize for Column {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("name", &column.name)?;
-        map.serialize_entry("type", column.ty.kind.name())?;
-        map.serialize_entry("mode", column.mode.name())?;
-        match column.ty.parameters {
+        map.serialize_entry("name", &self.name)?;
+        map.serialize_entry("type", self.ty.kind.name())?;
+        map.serialize_entry("mode", self.mode.name())?;
+        match self.ty.parameters {
             Parameters::None => {}
             Parameters::MaxLength(length) => {
                 map.serialize_entry("maxLength", &length.to_string())?
@@ -193,25 +207,26 @@ impl Serialize for FieldOut<'_> {
                 map.serialize_entry("rangeElementType", &json!({ "type": kind.name() }))?;
             }
         }
-        if !column.description.is_empty() {
-            map.serialize_entry("description", &column.description)?;
+        if !self.description.is_empty() {
+            map.serialize_entry("description", &self.description)?;
         }
-        if let Some(default) = &column.default {
+        if let Some(default) = &self.default {
             map.serialize_entry("defaultValueExpression", default)?;
         }
-        if let Some(names) = &column.policy_tags {
+        if let Some(names) = &self.policy_tags {
             map.serialize_entry("policyTags", &json!({ "names": names }))?;
         }
-        for (key, value) in column.other.iter().flat_map(|other| other.iter()) {
+        for (key, value) in self.other.iter().flat_map(|other| other.iter()) {
             map.serialize_entry(key, value)?;
         }
-        if column.is_record() {
-            map.serialize_entry("fields", &FieldsOut(column.fields()))?;
+        if self.is_record() {
+            map.serialize_entry("fields", &self.fields)?;
         }
         map.end()
     }
 }
 
+#[cfg(feature = "bigquery")]
 impl Schema {
     /// Edits `fields`, the JSON that `live` was read from, until it says what `self` does.
     ///
@@ -226,7 +241,7 @@ impl Schema {
             if new.mode != old.mode {
                 field["mode"] = new.mode.name().into();
             }
-            if !description::same(&old.description, &new.description) {
+            if !super::description::same(&old.description, &new.description) {
                 field["description"] = new.description.as_str().into();
             }
             if new.default != old.default {
@@ -240,6 +255,6 @@ impl Schema {
             }
         }
         let added = self.columns.iter().skip(live.columns.len());
-        fields.extend(added.map(|column| json!(FieldOut(column))));
+        fields.extend(added.map(|column| json!(column)));
     }
 }

@@ -1,10 +1,12 @@
 //! How a table's rows are partitioned, and how long they are kept.
 
 use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use super::{duration, fold_case};
-use crate::error::problem_kind;
+use crate::error::{Error, problem_kind};
+use crate::text::serde_as_text;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum LayoutError {
@@ -46,6 +48,21 @@ impl TimeUnit {
         }
     }
 }
+
+impl fmt::Display for TimeUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for TimeUnit {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self::parse(text)?)
+    }
+}
+serde_as_text!(TimeUnit);
 
 /// How a table's rows are split into partitions. Column names compare without regard to case.
 #[derive(Clone, Debug)]
@@ -141,3 +158,16 @@ impl fmt::Display for Expiry {
         f.write_str(&self.millis().map_or("never".to_owned(), duration::format_millis))
     }
 }
+
+/// Reads `never`, or a duration such as `90d` or `36h`.
+impl FromStr for Expiry {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        if text.eq_ignore_ascii_case("never") {
+            return Ok(Self::Never);
+        }
+        Ok(Self::after(duration::parse(text)?))
+    }
+}
+serde_as_text!(Expiry);

@@ -20,8 +20,7 @@ pub use layout::{Expiry, Partitioning, TimeUnit};
 pub(crate) use origin::{LeftOut, MessageOrigin};
 pub(crate) use source::ValueType;
 pub use source::{ColumnSource, Conversion};
-pub(crate) use types::{Kind, Parameters};
-pub use types::{Mode, Type};
+pub use types::{Kind, Mode, Parameters, Type};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SchemaError {

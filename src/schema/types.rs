@@ -1,12 +1,14 @@
 //! Column types and modes, with every spelling that BigQuery takes.
 
 use std::fmt;
+use std::str::FromStr;
 
 use super::SchemaError;
-use crate::text::suggest;
+use crate::error::Error;
+use crate::text::{serde_as_text, suggest};
 
 /// Whether a column holds at most one value, exactly one, or a list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// At most one value.
     Nullable,
@@ -39,8 +41,11 @@ impl fmt::Display for Mode {
     }
 }
 
+/// A column's type without its parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants are BigQuery's types of the same names")]
+pub enum Kind {
     String,
     Bytes,
     Int64,
@@ -95,7 +100,7 @@ const SPELLINGS: &[(&str, Kind)] = &[
 ];
 
 impl Kind {
-    pub fn parse(text: &str) -> Result<Self, SchemaError> {
+    pub(crate) fn parse(text: &str) -> Result<Self, SchemaError> {
         let known = SPELLINGS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
         known.map(|(_, kind)| *kind).ok_or_else(|| {
             let names =
@@ -104,24 +109,49 @@ impl Kind {
         })
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         SPELLINGS.iter().find(|(_, kind)| *kind == self).map_or("UNKNOWN", |(name, _)| name)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parameters {
+/// What follows the name of a column's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Parameters {
+    /// Nothing, as in `INT64`.
     None,
+    /// As in `STRING(64)` or `BYTES(16)`.
     MaxLength(u64),
-    Decimal { precision: u64, scale: u64 },
+    /// As in `NUMERIC(10,2)`.
+    Decimal {
+        /// The number of digits.
+        precision: u64,
+        /// The number of them that follow the point.
+        scale: u64,
+    },
+    /// As in `RANGE<DATE>`.
     Element(Kind),
 }
 
 /// A column's type with its parameters. It prints as `INT64`, `NUMERIC(10,2)` or `RANGE<DATE>`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// ```
+/// use bqschemaupdater::{Type, TypeKind, TypeParameters};
+///
+/// let price: Type = "decimal(10, 2)".parse()?;
+/// assert!(matches!(
+///     price,
+///     Type { kind: TypeKind::Numeric, parameters: TypeParameters::Decimal { scale: 2, .. }, .. }
+/// ));
+/// # Ok::<(), bqschemaupdater::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Type {
-    pub(crate) kind: Kind,
-    pub(crate) parameters: Parameters,
+    /// Which of BigQuery's types it is.
+    pub kind: Kind,
+    /// Its length, its precision and scale, or its element.
+    pub parameters: Parameters,
 }
 
 impl From<Kind> for Type {
@@ -189,6 +219,30 @@ impl fmt::Display for Type {
             Parameters::Decimal { precision, scale } => write!(f, "({precision},{scale})"),
             Parameters::Element(element) => write!(f, "<{}>", element.name()),
         }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self::parse(text)?)
+    }
+}
+serde_as_text!(Mode);
+
+impl FromStr for Type {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self::parse(text)?)
+    }
+}
+serde_as_text!(Type);
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::plan::Plan;
+use super::plan::TablePlan;
 use crate::evolve::{Change, ChangeKind, Effect, Rule};
 use crate::schema::fold_case;
 
@@ -36,7 +36,7 @@ pub(super) struct Acceptance<'a> {
 }
 
 impl<'a> Acceptance<'a> {
-    pub fn of(plan: &'a Plan) -> Self {
+    pub fn of(plan: &'a TablePlan) -> Self {
         let deferred = plan.step.iter().flat_map(|step| &step.deferred);
         Self {
             changes: ChangeSet::of(plan.changes.iter().chain(deferred)),

@@ -1,16 +1,16 @@
-//! Reads tables, plans them, and carries out the plans that were accepted.
+//! Carries out one table's plan, and plans again if someone else writes first.
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use foldhash::{HashMap, HashSet};
-use futures_util::future::join_all;
 use serde_json::Value;
 
+use super::Table;
 use super::acceptance::{Acceptance, ChangeSet};
-use super::plan::{Consent, Dataset, Plan, Step, actual_expiry};
-use super::store::{Store, StoreError, Written};
-use super::{Table, TableId};
+use super::consent::Consent;
+use super::plan::{Step, TablePlan, actual_expiry};
+use super::reply::{Dataset, StoreError, Written};
+use super::store::Connection;
 use crate::error::Result;
 use crate::evolve::{Change, Differ, Refusal, Report, Rule, Target, headline};
 use crate::schema::Schema;
@@ -22,49 +22,14 @@ const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(MAX_CONFLICTS)
     .with_jitter();
 
-pub(crate) struct Applier<'a, S> {
-    pub store: &'a S,
+pub(super) struct Applier<'a> {
+    pub store: &'a Connection,
     pub consent: &'a Consent,
 }
 
-impl<S: Store> Applier<'_, S> {
-    /// Plans every table and writes nothing. The store bounds how many requests are under way.
-    pub async fn plan_all(&self, tables: &[Table], on_read: impl Fn()) -> Vec<Result<Plan>> {
-        let on_read = &on_read;
-        let updates = join_all(tables.iter().map(|table| async move {
-            let live = self.store.table(&table.id).await;
-            on_read();
-            live?.map(|live| Plan::update(table, live, self.consent)).transpose()
-        }))
-        .await;
-
-        let missing = tables.iter().zip(&updates).filter(|(_, update)| matches!(update, Ok(None)));
-        let datasets = one_per_dataset(missing.map(|(table, _)| &table.id));
-        let datasets = join_all(
-            datasets.map(|id| async move { (id.dataset_id(), self.store.dataset(id).await) }),
-        );
-        let datasets: HashMap<_, _> = datasets.await.into_iter().collect();
-
-        let plans = tables.iter().zip(updates).map(|(table, update)| match update? {
-            Some(plan) => Ok(plan),
-            None => Plan::creation(table, &datasets[&table.id.dataset_id()].clone()?, self.consent),
-        });
-        plans.collect()
-    }
-
-    /// Creates the datasets that the plans call for.
-    pub async fn create_datasets(&self, tables: &[Table], plans: &[Plan]) -> Result<()> {
-        let Some(location) = &self.consent.new_dataset_location else { return Ok(()) };
-        let in_new_datasets =
-            tables.iter().zip(plans).filter(|(_, plan)| plan.has(Rule::DatasetAdded));
-        for id in one_per_dataset(in_new_datasets.map(|(table, _)| &table.id)) {
-            self.store.create_dataset(id, location).await?;
-        }
-        Ok(())
-    }
-
+impl Applier<'_> {
     /// Carries out an accepted plan, and returns what there is to say beyond it.
-    pub async fn execute(&self, table: &Table, accepted: &Plan) -> Result<Vec<Change>> {
+    pub async fn execute(&self, table: &Table, accepted: &TablePlan) -> Result<Vec<Change>> {
         let acceptance = Acceptance::of(accepted);
         let mut waits = CONFLICT_BACKOFF.build();
         let mut remarks = Vec::new();
@@ -88,8 +53,8 @@ impl<S: Store> Applier<'_, S> {
                         waits.next().ok_or_else(|| StoreError::Contended(table.id.to_string()))?;
                     tokio::time::sleep(wait).await;
                     match self.store.table(&table.id).await? {
-                        Some(live) => Plan::update(table, live, self.consent)?,
-                        None => Plan::creation(table, &Dataset::Unreadable, self.consent)?,
+                        Some(live) => TablePlan::update(table, live, self.consent)?,
+                        None => TablePlan::creation(table, &Dataset::Unreadable, self.consent)?,
                     }
                 }
             };
@@ -106,13 +71,13 @@ impl<S: Store> Applier<'_, S> {
     }
 
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
-    fn verify(&self, table: &Table, step: &Step, reply: Value) -> Result<Plan> {
+    fn verify(&self, table: &Table, step: &Step, reply: Value) -> Result<TablePlan> {
         let lost = Differ::new(Target::Table, None).evolve(
             &Schema::from_resource(&reply)?,
             &step.schema,
             None,
         );
-        let rest = Plan::update(table, reply, self.consent)?;
+        let rest = TablePlan::update(table, reply, self.consent)?;
         let deferred = ChangeSet::of(&step.deferred);
         let mut undone = Vec::new();
         for change in lost.changes.iter().chain(&rest.changes) {
@@ -127,9 +92,4 @@ impl<S: Store> Applier<'_, S> {
         undone.dedup();
         Err(StoreError::Ignored { table: table.id.to_string(), changes: undone.join("; ") }.into())
     }
-}
-
-fn one_per_dataset<'a>(ids: impl Iterator<Item = &'a TableId>) -> std::vec::IntoIter<&'a TableId> {
-    let mut seen = HashSet::default();
-    ids.filter(|id| seen.insert(id.dataset_id())).collect::<Vec<_>>().into_iter()
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde_json::{Value, json};
-
 use super::SettingsError;
 use crate::schema::limits::is_name_char;
 
@@ -68,28 +66,36 @@ impl TableId {
             table: table.to_owned(),
         })
     }
-
-    pub fn of_resource(resource: &Value) -> Option<Self> {
-        let part = |key: &str| resource["tableReference"][key].as_str().map(str::to_owned);
-        Some(Self {
-            project: part("projectId")?,
-            dataset: part("datasetId")?,
-            table: part("tableId")?,
-        })
-    }
-
-    pub fn dataset_id(&self) -> String {
-        format!("{}.{}", self.project, self.dataset)
-    }
-
-    pub fn reference(&self) -> Value {
-        json!({ "projectId": self.project, "datasetId": self.dataset, "tableId": self.table })
-    }
 }
 
 impl fmt::Display for TableId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}", self.project, self.dataset, self.table)
+    }
+}
+
+/// The parts of a table's id that are known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub project: Option<String>,
+    pub dataset: Option<String>,
+    pub table: Option<String>,
+}
+
+impl From<TableId> for Place {
+    fn from(id: TableId) -> Self {
+        Self { project: Some(id.project), dataset: Some(id.dataset), table: Some(id.table) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        f.write_str(&parts.join("."))
     }
 }
 

@@ -8,8 +8,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
 use super::TableId;
-use super::plan::Dataset;
-use super::store::{Store, Written};
+use super::reply::Written;
 use crate::error::{Problem, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, write_if_changed};
 use crate::source::shown;
@@ -39,6 +38,14 @@ impl Local {
         Self { folder, others: Default::default() }
     }
 
+    pub fn describe(&self) -> String {
+        format!("the local folder {}", shown(&self.folder))
+    }
+
+    pub fn read(&self, id: &TableId) -> Result<Option<Value>> {
+        read(&self.path(id)?)
+    }
+
     fn path(&self, id: &TableId) -> Result<PathBuf> {
         let own =
             self.folder.join(format!("{}.json", utf8_percent_encode(&id.to_string(), ESCAPED)));
@@ -64,7 +71,7 @@ impl Local {
     }
 
     /// Applies `patch` if the table is still `expected`, with other processes locked out.
-    fn write(&self, id: &TableId, expected: Option<&Value>, patch: &Value) -> Result<Written> {
+    pub fn write(&self, id: &TableId, expected: Option<&Value>, patch: &Value) -> Result<Written> {
         let lock_path = self.folder.join(".lock");
         let lock = fs::create_dir_all(&self.folder).and_then(|()| fs::File::create(&lock_path));
         let lock = lock.and_then(|file| file.lock().map(|()| file));
@@ -90,31 +97,4 @@ fn read(path: &Path) -> Result<Option<Value>> {
         LocalError::NotAResource(error.to_string()).at(&source.at_line(error.line().max(1)))
     };
     resource.map(|object| Some(Value::Object(object))).map_err(invalid)
-}
-
-impl Store for Local {
-    fn describe(&self) -> String {
-        format!("the local folder {}", shown(&self.folder))
-    }
-
-    async fn table(&self, id: &TableId) -> Result<Option<Value>> {
-        read(&self.path(id)?)
-    }
-
-    /// Every dataset exists, and has no defaults.
-    async fn dataset(&self, _: &TableId) -> Result<Dataset> {
-        Ok(Dataset::Present(Value::Null))
-    }
-
-    async fn create_dataset(&self, _: &TableId, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
-        self.write(id, None, resource)
-    }
-
-    async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
-        self.write(id, Some(live), patch)
-    }
 }

@@ -3,26 +3,46 @@
 #[cfg(feature = "bigquery")]
 mod acceptance;
 #[cfg(feature = "bigquery")]
-pub(crate) mod apply;
+mod applied;
 #[cfg(feature = "bigquery")]
-pub(crate) mod bigquery;
+mod apply;
+#[cfg(feature = "bigquery")]
+mod bigquery;
+#[cfg(feature = "bigquery")]
+mod consent;
+#[cfg(feature = "bigquery")]
+mod deployment;
 mod id;
-#[cfg(feature = "cli")]
-pub(crate) mod local;
 #[cfg(feature = "bigquery")]
-pub(crate) mod plan;
-pub(crate) mod settings;
+mod local;
+#[cfg(feature = "bigquery")]
+mod plan;
+#[cfg(feature = "bigquery")]
+mod reply;
+#[cfg(feature = "bigquery")]
+mod resource;
+mod settings;
 mod settings_diff;
 #[cfg(feature = "bigquery")]
-pub(crate) mod store;
+mod store;
 mod validate;
+#[cfg(feature = "bigquery")]
+mod wanted;
 
-use crate::error::{Result, problem_kind};
-use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
-pub(crate) use id::{IdPart, TableId};
-pub(crate) use settings::Settings;
+use crate::error::problem_kind;
+pub(crate) use id::{IdPart, Place, TableId};
+pub(crate) use settings::{Lines, Settings};
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::validate;
+#[cfg(feature = "bigquery")]
+pub use {
+    applied::{Applied, Outcome},
+    bigquery::BigQuery,
+    consent::Consent,
+    deployment::Plan,
+    store::Store,
+    wanted::Table,
+};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SettingsError {
@@ -60,51 +80,3 @@ pub(crate) enum SettingsError {
     LongFriendlyName,
 }
 problem_kind!(SettingsError, Config);
-
-/// A table as it should be. Whatever is not set here is left as the table has it.
-#[derive(Clone, Debug)]
-pub struct Table {
-    pub(crate) id: TableId,
-    pub(crate) schema: Schema,
-    pub(crate) settings: Settings,
-    /// The table's key in `bqschema.toml`, for remedies.
-    pub(crate) config_key: Option<String>,
-}
-
-#[cfg(feature = "bigquery")]
-impl Table {
-    /// A table with this schema, at `project.dataset.table` or `project:dataset.table`.
-    pub fn new(id: &str, schema: Schema) -> Result<Self> {
-        Ok(Self {
-            id: TableId::parse(id)?,
-            schema,
-            settings: Settings::default(),
-            config_key: None,
-        })
-    }
-
-    /// Partitions the table by a DATE, TIMESTAMP or DATETIME column, or else by ingestion time.
-    pub fn partition_by_time(mut self, column: Option<&str>, unit: TimeUnit) -> Self {
-        self.settings.partitioning =
-            Some(Partitioning::Time { column: column.map(str::to_owned), unit });
-        self
-    }
-
-    /// Deletes partitions older than `age`. A new or shorter expiry on an existing table is refused.
-    pub fn expire_partitions_after(mut self, age: std::time::Duration) -> Self {
-        self.settings.expiry = Some(Expiry::after(age));
-        self
-    }
-
-    /// Clusters the table by up to four columns.
-    pub fn cluster_by(mut self, columns: &[&str]) -> Self {
-        self.settings.clustering = Some(columns.iter().map(|&column| column.to_owned()).collect());
-        self
-    }
-
-    /// Sets one label.
-    pub fn label(mut self, key: &str, value: &str) -> Self {
-        self.settings.labels.insert(key.to_owned(), value.to_owned());
-        self
-    }
-}

@@ -2,33 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::settings::expiry_of;
-use super::store::StoreError;
+use super::consent::Consent;
+use super::reply::{Dataset, StoreError};
+use super::resource::expiry_of;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Differ, Permission, Rule, Target};
+use crate::evolve::{Change, ChangeKind, Differ, Rule, Target};
 use crate::schema::Schema;
 use crate::schema::{Expiry, Partitioning};
 
-/// What the user has agreed to beyond safe changes.
-#[derive(Clone, Default)]
-pub(crate) struct Consent {
-    pub shorter_retention: bool,
-    pub policy_tag_change: bool,
-    /// Where to create a dataset that is missing.
-    pub new_dataset_location: Option<String>,
-}
-
-/// What is known of the dataset of a table that does not exist.
-#[derive(Clone)]
-pub(crate) enum Dataset {
-    Present(Value),
-    Missing,
-    /// The caller may create tables in it without being allowed to read it.
-    Unreadable,
-}
-
-pub(crate) struct Plan {
+pub(crate) struct TablePlan {
     pub changes: Vec<Change>,
     pub(super) step: Option<Step>,
 }
@@ -43,7 +26,7 @@ pub(super) struct Step {
     pub deferred: Vec<Change>,
 }
 
-impl Plan {
+impl TablePlan {
     pub fn writes(&self) -> bool {
         self.step.is_some()
     }
@@ -142,19 +125,6 @@ impl Plan {
             schema.edit_json(&live_schema, &mut body["schema"]["fields"]);
         }
         Ok(Self { changes, step: Some(Step { live: Some(live), body, schema, deferred }) })
-    }
-}
-
-impl Consent {
-    fn permit(&self, change: &mut Change) {
-        let is_permitted = match change.rule() {
-            Rule::RetentionShortened => self.shorter_retention,
-            Rule::PolicyTagChanged => self.policy_tag_change,
-            _ => false,
-        };
-        if is_permitted {
-            change.permit(Permission::Consent);
-        }
     }
 }
 

@@ -1,67 +1,98 @@
 //! Where tables live. There is no way to delete or replace one.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::TableId;
-use super::plan::Dataset;
-use crate::error::{Result, problem_kind};
+use super::bigquery::{BigQuery, Client};
+use super::local::Local;
+use super::reply::{Dataset, Written};
+use crate::error::Result;
+use crate::files::{current_dir, join};
 
-#[derive(Debug, thiserror::Error, miette::Diagnostic)]
-pub(crate) enum StoreError {
-    #[error("dataset {0} does not exist")]
-    #[diagnostic(help(
-        "check its name, or create it with `apply --create-dataset --location LOCATION`"
-    ))]
-    NoDataset(String),
-    #[error("{table} is of type {kind}, and only a TABLE is changed")]
-    #[diagnostic(help("name another table"))]
-    NotATable { table: String, kind: String },
-    #[error("{subject}: access denied: {message}")]
-    #[diagnostic(help("grant {permissions} to {identity}"))]
-    Denied { subject: String, message: String, permissions: &'static str, identity: String },
-    #[error("{subject}: {message}")]
-    #[diagnostic(help("{help}"))]
-    Failed { subject: String, message: String, help: &'static str },
-    #[error("{subject}: the reply is not what BigQuery would send: {reason}")]
-    #[diagnostic(help("check the endpoint, and any proxy on the way"))]
-    BadReply { subject: String, reason: String },
-    #[error("{table}: the server accepted the write, but the table does not show it: {changes}")]
-    #[diagnostic(help(
-        "run `plan` to see what is still to do; an emulator may not support this change"
-    ))]
-    Ignored { table: String, changes: String },
-    #[error("{0} kept changing while we tried to write to it")]
-    #[diagnostic(help("run again when the other writer has finished"))]
-    Contended(String),
-    #[error("`{0}` is not an endpoint")]
-    #[diagnostic(help(
-        "give the server's root, such as http://localhost:9050, with no user name or query"
-    ))]
-    BadEndpoint(String),
-}
-problem_kind!(StoreError, Table);
+/// BigQuery, or a folder that stands in for it.
+#[derive(Clone, Debug)]
+pub struct Store(Location);
 
-pub(crate) enum Written {
-    /// The table as it now is.
-    Done(Value),
-    /// The table is not as it was when we read it, and this request changed nothing.
-    Conflict,
+#[derive(Clone, Debug)]
+enum Location {
+    BigQuery(BigQuery),
+    Folder(PathBuf),
 }
 
-pub(crate) trait Store {
-    /// Where the tables are, for a person who is about to agree to a plan.
-    fn describe(&self) -> String;
+impl From<BigQuery> for Store {
+    fn from(bigquery: BigQuery) -> Self {
+        Self(Location::BigQuery(bigquery))
+    }
+}
 
-    async fn table(&self, id: &TableId) -> Result<Option<Value>>;
+impl Store {
+    /// A folder with one file for each table, as `bq show --format=prettyjson` prints it.
+    pub fn local(folder: impl Into<PathBuf>) -> Self {
+        Self(Location::Folder(folder.into()))
+    }
 
-    /// The dataset that `id` is in.
-    async fn dataset(&self, id: &TableId) -> Result<Dataset>;
+    /// Says where the tables are and whose credentials reach them, which it finds if need be.
+    pub async fn describe(&self) -> Result<String> {
+        Ok(match self.connect().await? {
+            Connection::BigQuery(client) => client.describe(),
+            Connection::Local(local) => local.describe(),
+        })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Connection> {
+        Ok(match &self.0 {
+            Location::BigQuery(bigquery) => Connection::BigQuery(bigquery.client().await?),
+            Location::Folder(folder) => {
+                Connection::Local(Local::new(join(&current_dir()?, folder)))
+            }
+        })
+    }
+}
+
+pub(crate) enum Connection {
+    BigQuery(Arc<Client>),
+    Local(Local),
+}
+
+impl Connection {
+    pub async fn table(&self, id: &TableId) -> Result<Option<Value>> {
+        match self {
+            Self::BigQuery(client) => client.table(id).await,
+            Self::Local(local) => local.read(id),
+        }
+    }
+
+    /// The dataset that `id` is in. In a folder, every dataset exists and has no defaults.
+    pub(super) async fn dataset(&self, id: &TableId) -> Result<Dataset> {
+        match self {
+            Self::BigQuery(client) => client.dataset(id).await,
+            Self::Local(_) => Ok(Dataset::Present(Value::Null)),
+        }
+    }
 
     /// Succeeds if the dataset exists already.
-    async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()>;
+    pub(super) async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()> {
+        match self {
+            Self::BigQuery(client) => client.create_dataset(id, location).await,
+            Self::Local(_) => Ok(()),
+        }
+    }
 
-    async fn create(&self, id: &TableId, resource: &Value) -> Result<Written>;
+    pub(super) async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
+        match self {
+            Self::BigQuery(client) => client.create(id, resource).await,
+            Self::Local(local) => local.write(id, None, resource),
+        }
+    }
 
     /// Patches the table only if it is still `live`.
-    async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written>;
+    pub(super) async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
+        match self {
+            Self::BigQuery(client) => client.patch(id, live, patch).await,
+            Self::Local(local) => local.write(id, Some(live), patch),
+        }
+    }
 }

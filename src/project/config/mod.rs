@@ -5,7 +5,6 @@ mod format;
 mod read;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ use crate::evolve::Rule;
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
 use crate::proto::{DescriptorSet, Roots};
 use crate::source::{Position, shown};
-use crate::table::{Settings, TableId};
+use crate::table::{Place, Settings};
 use crate::text::{suggest, toml_key};
 
 pub(crate) const FILE_NAME: &str = "bqschema.toml";
@@ -31,9 +30,6 @@ pub(crate) enum ConfigError {
     #[error("unknown key `{key}`")]
     #[diagnostic(help("{help}"))]
     UnknownKey { key: String, help: String },
-    #[error("unknown rule `{name}`")]
-    #[diagnostic(help("{help}"))]
-    UnknownRule { name: String, help: String },
     #[error("unknown table `{name}`")]
     #[diagnostic(help("{help}"))]
     UnknownTable { name: String, help: String },
@@ -46,11 +42,6 @@ pub(crate) enum ConfigError {
     #[error("table `{0}` has no message")]
     #[diagnostic(help("add `message = \"package.Message\"`"))]
     NoMessage(String),
-    #[error("table `{table}` has no {part}")]
-    #[diagnostic(help(
-        "set `{part} = \"…\"` in {FILE_NAME}, or with -m pass --table PROJECT.DATASET.TABLE"
-    ))]
-    NoPlace { table: String, part: &'static str },
     #[error(
         "table `{table}` sets its own {part}, which environment `{env}` does not restate, so this run could reach production"
     )]
@@ -84,14 +75,6 @@ pub(crate) struct Sources {
     pub roots: Option<Roots>,
     pub message_dir: Option<PathBuf>,
     pub descriptor_set: Option<SetSource>,
-}
-
-/// The parts of a table's id that one level of the config states.
-#[derive(Clone, Default)]
-pub(crate) struct Place {
-    pub project: Option<String>,
-    pub dataset: Option<String>,
-    pub table: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -212,35 +195,5 @@ impl Config {
             dataset: must_restate("dataset", |place| &place.dataset)?,
             table: choose(|place| &place.table).or(Some(entry.key.clone())),
         })
-    }
-}
-
-impl Place {
-    pub fn id(self, entry: &Entry) -> Result<TableId> {
-        let missing = |part| {
-            ConfigError::NoPlace { table: entry.key.clone(), part }.at(&entry.settings.lines.table)
-        };
-        Ok(TableId {
-            project: self.project.ok_or_else(|| missing("project"))?,
-            dataset: self.dataset.ok_or_else(|| missing("dataset"))?,
-            table: self.table.ok_or_else(|| missing("table"))?,
-        })
-    }
-}
-
-impl From<TableId> for Place {
-    fn from(id: TableId) -> Self {
-        Self { project: Some(id.project), dataset: Some(id.dataset), table: Some(id.table) }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
-            .collect();
-        f.write_str(&parts.join("."))
     }
 }

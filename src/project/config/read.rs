@@ -7,7 +7,7 @@ use toml::Spanned;
 use super::format::{
     AllowToml, ConfigToml, EnvToml, Map, PartitionToml, PlaceToml, TableToml, Text,
 };
-use super::{Allow, Config, ConfigError, Entry, Env, Place, SetSource, Sources};
+use super::{Allow, Config, ConfigError, Entry, Env, SetSource, Sources};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Error, Problem, Result};
 use crate::evolve::Rule;
@@ -15,10 +15,10 @@ use crate::files::join;
 use crate::proto::Roots;
 use crate::schema::Type;
 use crate::schema::description::{MAX_TABLE_BYTES, truncate};
-use crate::schema::{Expiry, Partitioning, TimeUnit, duration};
+use crate::schema::{Expiry, Partitioning, TimeUnit};
 use crate::source::{Position, Source};
-use crate::table::settings::Lines;
-use crate::table::{IdPart, Settings, SettingsError};
+use crate::table::Lines;
+use crate::table::{IdPart, Place, Settings, SettingsError};
 use crate::text::suggest;
 
 impl Config {
@@ -34,7 +34,7 @@ impl Config {
         let mut config = Self {
             path: Some(source.path.clone()),
             sources: Sources {
-                roots: include.filter(|folders| !folders.is_empty()).as_deref().map(Roots::of),
+                roots: Roots::if_any(&include.unwrap_or_default()),
                 message_dir: None,
                 descriptor_set: toml
                     .descriptor_set
@@ -149,15 +149,15 @@ impl Reader<'_> {
                 (self.parse(ty, Type::parse)?, self.line(key)),
             ))
         });
-        let types: TypeMap = types.collect::<Result<_>>()?;
+        let own: TypeMap = types.collect::<Result<_>>()?;
+        let mut types = outer.types.clone();
+        if !own.is_empty() {
+            types.insert(0, Arc::new(own));
+        }
         Ok(Mapping {
             profile: self.parse_optional(profile, str::parse)?.unwrap_or(outer.profile),
             recursion_depth: recursion_depth.map_or(outer.recursion_depth, usize::from),
-            types: (!types.is_empty())
-                .then(|| Arc::new(types))
-                .into_iter()
-                .chain(outer.types.iter().cloned())
-                .collect(),
+            types,
             ..Mapping::default()
         })
     }
@@ -221,12 +221,7 @@ impl Reader<'_> {
     }
 
     fn partition(self, toml: PartitionToml) -> Result<(Partitioning, Option<Expiry>)> {
-        let expiry = self.parse_optional(toml.expiration, |text| {
-            match text.eq_ignore_ascii_case("never") {
-                true => Ok(Expiry::Never),
-                false => duration::parse(text).map(Expiry::after),
-            }
-        })?;
+        let expiry = self.parse_optional(toml.expiration, str::parse)?;
         let partitioning = match (toml.range, toml.field, toml.unit) {
             (None, column, unit) => Partitioning::Time {
                 column,
@@ -249,20 +244,15 @@ impl Reader<'_> {
     }
 
     fn allow(self, toml: AllowToml) -> Result<Allow> {
-        let rule = self.parse(&toml.rule, |name| {
-            Rule::from_id(name).ok_or_else(|| ConfigError::UnknownRule {
-                name: name.to_owned(),
-                help: Rule::suggest(name),
-            })
-        })?;
+        let rule: Rule = self.parse(&toml.rule, str::parse)?;
         let line = self.line(&toml.rule);
         let is_about_table = matches!(
             rule,
             Rule::PartitioningChanged | Rule::RetentionShortened | Rule::TooManyColumns
         );
-        match toml.column.or(is_about_table.then(String::new)) {
-            Some(column) => Ok(Allow { rule, column, reason: toml.reason, line }),
-            None => Err(ConfigError::AllowNeedsColumn.at(&line)),
+        if toml.column.is_none() && !is_about_table {
+            return Err(ConfigError::AllowNeedsColumn.at(&line));
         }
+        Ok(Allow { rule, column: toml.column.unwrap_or_default(), reason: toml.reason, line })
     }
 }

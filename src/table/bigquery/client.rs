@@ -1,18 +1,21 @@
 //! The five REST calls that we make, with timeouts, pacing and retries.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use backon::{ExponentialBuilder, Retryable};
+use gcp_auth::TokenProvider;
 use reqwest::{Method, Url, header};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::BigQuery;
 use super::credentials::Credentials;
 use super::failure::Failure;
 use super::pace::Rate;
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::table::TableId;
-use crate::table::plan::Dataset;
-use crate::table::store::{Store, StoreError, Written};
+use crate::table::reply::{Dataset, StoreError, Written};
 use crate::text::with_causes;
 
 const GOOGLE: &str = "https://bigquery.googleapis.com";
@@ -22,11 +25,29 @@ const MAX_IN_FLIGHT: usize = 64;
 const MAX_RETRIES: usize = 6;
 const MAX_TIMEOUTS: usize = 3;
 
+#[derive(Clone)]
+pub(super) struct Options {
+    pub endpoint: Option<String>,
+    pub provider: Option<Arc<dyn TokenProvider>>,
+    pub timeout: Duration,
+    pub retry_delay: Duration,
+    pub on_retry: fn(&Diagnostic),
+}
+
+#[derive(Clone, Copy)]
+enum Operation {
+    GetDataset,
+    CreateDataset,
+    GetTable,
+    CreateTable,
+    PatchTable,
+}
+
 pub(crate) struct Client {
     http: reqwest::Client,
     root: Url,
     credentials: Option<Credentials>,
-    options: BigQuery,
+    options: Options,
     in_flight: Semaphore,
     reads: Rate,
     patches: Rate,
@@ -60,7 +81,7 @@ fn parse_endpoint(text: &str) -> Result<Url, StoreError> {
 }
 
 impl Client {
-    pub async fn connect(options: &BigQuery) -> Result<Self> {
+    pub(super) async fn connect(options: &Options) -> Result<Self> {
         let emulator = std::env::var("BIGQUERY_EMULATOR_HOST").ok().filter(|host| !host.is_empty());
         let root =
             parse_endpoint(options.endpoint.as_deref().or(emulator.as_deref()).unwrap_or(GOOGLE))?;
@@ -96,22 +117,33 @@ impl Client {
         })
     }
 
-    /// A call on the first `parts` of `datasets/D/tables/T` under the project.
-    fn call<'a>(
-        &self,
-        method: Method,
-        id: &TableId,
-        parts: usize,
-        rate: &'a Rate,
-        permissions: &'static str,
-    ) -> Call<'a> {
+    fn call(&self, operation: Operation, id: &TableId) -> Call<'_> {
+        use Operation::*;
+        let (dataset, table) = (id.dataset.as_str(), id.table.as_str());
+        let path: &[&str] = match operation {
+            CreateDataset => &["datasets"],
+            GetDataset => &["datasets", dataset],
+            CreateTable => &["datasets", dataset, "tables"],
+            GetTable | PatchTable => &["datasets", dataset, "tables", table],
+        };
+        let (method, rate, permissions) = match operation {
+            GetDataset => (Method::GET, &self.dataset_calls, "bigquery.datasets.get"),
+            CreateDataset => (Method::POST, &self.dataset_calls, "bigquery.datasets.create"),
+            GetTable => (Method::GET, &self.reads, "bigquery.tables.get"),
+            CreateTable => (Method::POST, &self.inserts, "bigquery.tables.create"),
+            PatchTable => (Method::PATCH, &self.patches, "bigquery.tables.update"),
+        };
+        let subject = match operation {
+            GetDataset | CreateDataset => format!("dataset {}", id.dataset_id()),
+            GetTable | CreateTable | PatchTable => id.to_string(),
+        };
         let mut url = self.root.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(["bigquery", "v2", "projects", &id.project]);
-            segments.extend(&["datasets", &id.dataset, "tables", &id.table][..parts]);
+            segments
+                .pop_if_empty()
+                .extend(["bigquery", "v2", "projects", &id.project])
+                .extend(path);
         }
-        let subject =
-            if parts > 2 { id.to_string() } else { format!("dataset {}", id.dataset_id()) };
         Call { method, url, rate, etag: None, body: None, subject, permissions }
     }
 
@@ -130,7 +162,10 @@ impl Client {
                 failure.is_passing() && timeouts < MAX_TIMEOUTS
             })
             .notify(|failure, _| {
-                (self.options.on_retry)(&format!("{}: {failure}; trying again", call.subject))
+                (self.options.on_retry)(&Diagnostic::new(format!(
+                    "{}: {failure}; trying again",
+                    call.subject
+                )))
             })
             .await
     }
@@ -184,18 +219,16 @@ impl Client {
                 .into(),
         }
     }
-}
 
-impl Store for Client {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let root = self.root.as_str().trim_end_matches('/');
         self.credentials
             .as_ref()
             .map_or(root.to_owned(), |credentials| format!("{root}, with {}", credentials.source))
     }
 
-    async fn table(&self, id: &TableId) -> Result<Option<Value>> {
-        let call = self.call(Method::GET, id, 4, &self.reads, "bigquery.tables.get");
+    pub async fn table(&self, id: &TableId) -> Result<Option<Value>> {
+        let call = self.call(Operation::GetTable, id);
         match self.send(&call).await {
             Ok(table) => Ok(Some(table)),
             Err(Failure::Api { status: 404, .. }) => Ok(None),
@@ -203,8 +236,8 @@ impl Store for Client {
         }
     }
 
-    async fn dataset(&self, id: &TableId) -> Result<Dataset> {
-        let call = self.call(Method::GET, id, 2, &self.dataset_calls, "bigquery.datasets.get");
+    pub async fn dataset(&self, id: &TableId) -> Result<Dataset> {
+        let call = self.call(Operation::GetDataset, id);
         match self.send(&call).await {
             Ok(dataset) => Ok(Dataset::Present(dataset)),
             Err(Failure::Api { status: 404, .. }) => Ok(Dataset::Missing),
@@ -213,23 +246,17 @@ impl Store for Client {
         }
     }
 
-    async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()> {
+    pub async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()> {
         let body = json!({ "datasetReference": { "projectId": id.project, "datasetId": id.dataset }, "location": location });
-        let call = Call {
-            body: Some(&body),
-            ..self.call(Method::POST, id, 1, &self.dataset_calls, "bigquery.datasets.create")
-        };
+        let call = Call { body: Some(&body), ..self.call(Operation::CreateDataset, id) };
         match self.send(&call).await {
             Ok(_) | Err(Failure::Api { status: 409, .. }) => Ok(()),
             Err(failure) => Err(self.error(call, failure)),
         }
     }
 
-    async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
-        let call = Call {
-            body: Some(resource),
-            ..self.call(Method::POST, id, 3, &self.inserts, "bigquery.tables.create")
-        };
+    pub async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
+        let call = Call { body: Some(resource), ..self.call(Operation::CreateTable, id) };
         match self.send(&call).await {
             Ok(table) => Ok(Written::Done(table)),
             Err(Failure::Api { status: 409, .. }) => Ok(Written::Conflict),
@@ -240,7 +267,7 @@ impl Store for Client {
         }
     }
 
-    async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
+    pub async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
         let Some(etag) = live["etag"].as_str().filter(|etag| !etag.is_empty()) else {
             let reason = "the table has no etag, so a write could undo someone else's".to_owned();
             return Err(StoreError::BadReply { subject: id.to_string(), reason }.into());
@@ -248,7 +275,7 @@ impl Store for Client {
         let call = |body| Call {
             etag: Some(etag),
             body: Some(body),
-            ..self.call(Method::PATCH, id, 4, &self.patches, "bigquery.tables.update")
+            ..self.call(Operation::PatchTable, id)
         };
         let mut reply = self.send(&call(patch)).await;
         // Merely repeating a tag can need permissions on its taxonomy, and BigQuery keeps a tag that
@@ -281,7 +308,7 @@ fn is_about_tags(failure: &Failure) -> bool {
         && ["setcategory", "taxonom", "policy tag"].iter().any(|word| message.contains(word))
 }
 
-/// Tells whether there were any.
+/// Takes the policy tags that `live` has already out of `fields`, and returns `true` if it took any.
 fn omit_unchanged_tags(fields: Option<&mut Value>, live: &Value) -> bool {
     let fields =
         fields.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut);

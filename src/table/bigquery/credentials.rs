@@ -59,6 +59,13 @@ async fn real_provider(host: FixedHost) -> Provided {
     })
 }
 
+/// gcp_auth reads a key anywhere, but a person's login only from gcloud's usual place.
+#[derive(Clone, Copy, PartialEq)]
+enum FilePlace {
+    Usual,
+    Elsewhere,
+}
+
 enum Tokens {
     Ready(String),
     Provider(Arc<dyn TokenProvider>),
@@ -157,7 +164,7 @@ where
             );
         }
         if let Some(file) = self.variable("GOOGLE_APPLICATION_CREDENTIALS") {
-            return self.read_file(Path::new(&file), false).await;
+            return self.read_file(Path::new(&file), FilePlace::Elsewhere).await;
         }
         let moved = self.variable("CLOUDSDK_CONFIG").map(PathBuf::from);
         let (base, folder) =
@@ -167,7 +174,8 @@ where
             .map(|folder| folder.join(DEFAULT_FILE))
             .filter(|file| file.symlink_metadata().is_ok())
         {
-            return self.read_file(&file, moved.is_none()).await;
+            let place = if moved.is_some() { FilePlace::Elsewhere } else { FilePlace::Usual };
+            return self.read_file(&file, place).await;
         }
 
         let (login, source) = (Gcloud::new(None, self.variable("PATH")), "gcloud's login");
@@ -187,8 +195,7 @@ where
         }
     }
 
-    /// gcp_auth reads a key anywhere, but a person's login only from gcloud's usual place.
-    async fn read_file(&self, path: &Path, is_in_usual_place: bool) -> Result<Credentials> {
+    async fn read_file(&self, path: &Path, place: FilePlace) -> Result<Credentials> {
         let source = format!("the credentials in {}", shown(path));
         let file = Disk::read_named(path, MAX_SOURCE_MIB)
             .map_err(|error| unusable(&source, error.message()))?;
@@ -199,7 +206,7 @@ where
             Some("service_account") => Tokens::Provider(Arc::new(
                 CustomServiceAccount::from_json(&file.text).map_err(refused)?,
             )),
-            Some("authorized_user") if is_in_usual_place => {
+            Some("authorized_user") if place == FilePlace::Usual => {
                 let provider = timeout(self.patience, (self.provider)(FixedHost::UserLogin)).await;
                 Tokens::Provider(
                     provider

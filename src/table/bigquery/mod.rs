@@ -11,15 +11,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_auth::TokenProvider;
+use tokio::sync::OnceCell;
 
-use super::apply::Applier;
-use super::plan::Consent;
-use super::{Table, validate};
+use crate::diagnostic::Diagnostic;
 use crate::error::Result;
-use crate::evolve::{Change, Refusal, Report};
 pub(crate) use client::Client;
+use client::Options;
 
 /// How to reach BigQuery.
+///
+/// The first call finds credentials and connects. Later calls, and those of clones, share that
+/// connection and its pacing.
 ///
 /// ```no_run
 /// use bqschemaupdater::{BigQuery, Schema, Table, TimeUnit};
@@ -34,11 +36,8 @@ pub(crate) use client::Client;
 /// ```
 #[derive(Clone)]
 pub struct BigQuery {
-    pub(crate) endpoint: Option<String>,
-    provider: Option<Arc<dyn TokenProvider>>,
-    pub(crate) timeout: Duration,
-    pub(crate) retry_delay: Duration,
-    pub(crate) on_retry: fn(&str),
+    options: Options,
+    client: Arc<OnceCell<Arc<Client>>>,
 }
 
 impl Default for BigQuery {
@@ -49,46 +48,53 @@ impl Default for BigQuery {
 
 impl fmt::Debug for BigQuery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BigQuery").field("endpoint", &self.endpoint).finish_non_exhaustive()
+        f.debug_struct("BigQuery").field("endpoint", &self.options.endpoint).finish_non_exhaustive()
     }
 }
 
 impl BigQuery {
     /// Google's endpoint, or `BIGQUERY_EMULATOR_HOST`, with the credentials that the CLI would find.
     pub fn new() -> Self {
-        Self {
+        Self::with(Options {
             endpoint: None,
             provider: None,
             timeout: Duration::from_secs(30),
             retry_delay: Duration::from_millis(250),
             on_retry: |_| {},
-        }
+        })
+    }
+
+    fn with(options: Options) -> Self {
+        Self { options, client: Arc::default() }
     }
 
     /// Uses another server's root, without `/bigquery/v2`. Credentials go only to `https`.
     pub fn endpoint(self, url: impl Into<String>) -> Self {
-        Self { endpoint: Some(url.into()), ..self }
+        Self::with(Options { endpoint: Some(url.into()), ..self.options })
     }
 
     /// Takes tokens from `provider`, and looks for no other credentials.
     pub fn token_provider(self, provider: Arc<dyn TokenProvider>) -> Self {
-        Self { provider: Some(provider), ..self }
+        Self::with(Options { provider: Some(provider), ..self.options })
     }
 
-    /// Creates the table or brings it up to date, as `apply --yes` does, and returns the changes.
-    ///
-    /// Many replicas may call this at once. An unsafe change is an error of kind
-    /// [`Refused`](crate::ErrorKind::Refused), and nothing is written. It needs a tokio runtime.
-    pub async fn ensure(&self, table: &Table) -> Result<Vec<Change>> {
-        validate(&table.schema, &table.settings)?;
-        let applier =
-            Applier { store: &Client::connect(self).await?, consent: &Consent::default() };
-        let mut plan = applier.plan_all(std::slice::from_ref(table), || {}).await.remove(0)?;
-        if plan.changes.iter().any(Change::is_refused) {
-            return Err(Refusal::Unsafe(Report::of(table.id.to_string(), plan.changes)).into());
-        }
-        let remarks = applier.execute(table, &plan).await?;
-        plan.changes.extend(remarks);
-        Ok(plan.changes)
+    /// The longest wait for one reply or token. The default is 30 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self::with(Options { timeout, ..self.options })
+    }
+
+    /// The wait before a first retry, which then doubles. The default is 250 milliseconds.
+    pub fn retry_delay(self, retry_delay: Duration) -> Self {
+        Self::with(Options { retry_delay, ..self.options })
+    }
+
+    /// Calls `on_retry` with the reason each time that a request is sent again.
+    pub fn on_retry(self, on_retry: fn(&Diagnostic)) -> Self {
+        Self::with(Options { on_retry, ..self.options })
+    }
+
+    pub(super) async fn client(&self) -> Result<Arc<Client>> {
+        let connect = || async { Client::connect(&self.options).await.map(Arc::new) };
+        self.client.get_or_try_init(connect).await.cloned()
     }
 }

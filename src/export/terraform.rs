@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 
-use super::Export;
+use super::Exported;
 use crate::schema::Partitioning;
 use crate::text::quoted;
 
-pub(super) fn resources(tables: &[Export]) -> String {
+pub(crate) fn resources(tables: &[Exported]) -> String {
     let mut blocks = Vec::new();
     if tables.iter().any(|table| table.place.dataset.is_none()) {
         blocks.push("variable \"dataset_id\" {\n  type = string\n}\n".to_owned());
@@ -48,7 +48,7 @@ fn attributes<'a>(
         .collect()
 }
 
-fn resource(name: &str, table: &Export) -> String {
+fn resource(name: &str, table: &Exported) -> String {
     let (place, settings) = (&table.place, &table.settings);
     let clustering = settings.clustering.as_ref().map(|names| {
         format!("[{}]", names.iter().map(|name| string(name)).collect::<Vec<_>>().join(", "))

@@ -1,7 +1,7 @@
 //! GoogleSQL's `CREATE TABLE`.
 
-use super::Export;
-use crate::cli::output;
+use super::Exported;
+use crate::diagnostic::Diagnostic;
 use crate::schema::{Column, Kind, Mode, Schema};
 use crate::schema::{Partitioning, TimeUnit};
 use crate::table::Settings;
@@ -9,17 +9,21 @@ use crate::text::{printable, quoted};
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
-pub(super) fn create_table(table: &Export) -> String {
-    let mut sql = String::new();
+pub(crate) fn policy_tag_warning(table: &Exported) -> Option<Diagnostic> {
     let tagged = table.schema.select(|column| !column.policy_tags().is_empty());
-    if !tagged.is_empty() {
-        let columns = tagged.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
-        let notice = format!(
-            "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {}",
-            printable(&columns)
-        );
-        output::warn(&crate::Diagnostic::new(&notice));
-        sql += &format!("-- {notice}\n");
+    if tagged.is_empty() {
+        return None;
+    }
+    let columns = tagged.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
+    Some(Diagnostic::new(format!(
+        "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {columns}"
+    )))
+}
+
+pub(crate) fn create_table(table: &Exported) -> String {
+    let mut sql = String::new();
+    if let Some(warning) = policy_tag_warning(table) {
+        sql += &format!("-- {}\n", printable(warning.message()));
     }
     sql += &format!(
         "CREATE TABLE {} (\n{}\n)",
@@ -53,9 +57,10 @@ fn identifier(name: &str) -> String {
 fn columns(list: &[Column], depth: usize) -> String {
     let indent = "  ".repeat(depth);
     let line = |column: &Column| {
-        let mut ty = match column.is_record() {
-            true => format!("STRUCT<\n{}\n{indent}>", columns(column.fields(), depth + 1)),
-            false => column.ty.to_string(),
+        let mut ty = if column.is_record() {
+            format!("STRUCT<\n{}\n{indent}>", columns(column.fields(), depth + 1))
+        } else {
+            column.ty.to_string()
         };
         if column.mode == Mode::Repeated {
             ty = format!("ARRAY<{ty}>");
@@ -117,7 +122,7 @@ fn options(settings: &Settings) -> Vec<String> {
     let options = [
         ("description", settings.description.as_deref().map(quoted)),
         ("friendly_name", settings.friendly_name.as_deref().map(quoted)),
-        ("labels", (!labels.is_empty()).then(|| format!("[{}]", labels.join(", ")))),
+        ("labels", if labels.is_empty() { None } else { Some(format!("[{}]", labels.join(", "))) }),
         ("partition_expiration_days", days.map(|days| days.to_string())),
         (
             "require_partition_filter",

@@ -18,8 +18,10 @@ pub(super) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<String> {
         by_name.entry(file.path.file_name()).or_default().push(&file.path);
     }
     let root_of = |path: &Path, tail: &Path| {
-        path.ends_with(tail)
-            .then(|| path.ancestors().nth(tail.components().count()).map(Path::to_owned))?
+        if !path.ends_with(tail) {
+            return None;
+        }
+        path.ancestors().nth(tail.components().count()).map(Path::to_owned)
     };
     let mut roots = BTreeSet::new();
     for (file, messages) in files {

@@ -1,16 +1,16 @@
 //! A data dictionary in GitHub's Markdown.
 
-use super::Export;
+use super::Exported;
 use crate::text::printable;
 
-pub(super) fn dictionary(table: &Export) -> String {
+pub(crate) fn dictionary(table: &Exported) -> String {
     let settings = &table.settings;
     let mut page = format!("# {}\n\n", escaped(table.key));
     if let Some(description) = &settings.description {
         page += &format!("{}\n\n", escaped(description));
     }
     let facts = [
-        ("Table", table.place.dataset.as_ref().map(|_| table.place.to_string())),
+        ("Table", if table.place.dataset.is_some() { Some(table.place.to_string()) } else { None }),
         ("Message", Some(table.message.to_owned())),
         ("Partitioned", settings.partitioning.as_ref().map(ToString::to_string)),
         ("Partitions expire after", settings.expiry.map(|expiry| expiry.to_string())),

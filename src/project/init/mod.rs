@@ -8,9 +8,8 @@ use std::path::Path;
 use foldhash::HashSet;
 use heck::ToSnakeCase;
 
-use super::args::InitArgs;
-use super::project::{current_dir, table_name_of};
-use super::{Exit, UsageError, output};
+use super::builder::table_name_of;
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::evolve::evolve;
 use crate::files::{Disk, FileError, Files, write_if_changed};
@@ -20,28 +19,43 @@ use crate::project::config::{Config, FILE_NAME};
 use crate::project::review::read_schema;
 use crate::proto::{Roots, Workspace};
 use crate::source::Source;
-use crate::text::{counted, quoted, toml_key};
+use crate::text::{quoted, toml_key};
 use guess::{infer_roots, likely_rows};
 
 const SCHEMA_DIR: &str = "schemas";
 const MOST_TABLES: usize = 10;
 const MOST_TRIED: usize = 30;
 
-struct Draft<'a> {
-    args: &'a InitArgs,
+/// What the user says of the new project.
+pub(crate) struct Request {
+    /// With none, the messages are guessed.
+    pub messages: Vec<String>,
+    pub project: String,
+    pub dataset: String,
+}
+
+pub(crate) struct Initialised {
+    pub tables: usize,
+    pub files: usize,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A config that is yet to be given its tables.
+struct NewConfig<'a> {
+    request: &'a Request,
     path: &'a Path,
     include: Vec<String>,
     discover: bool,
 }
 
-pub(super) fn run(args: &InitArgs) -> Result<Exit> {
-    let folder = current_dir()?;
+pub(crate) fn init(folder: &Path, request: &Request) -> Result<Initialised> {
     let path = folder.join(FILE_NAME);
     if path.symlink_metadata().is_ok() {
-        return Err(UsageError::Exists(path).into());
+        return Err(FileError::Exists(path).into());
     }
-    let (draft, messages) = survey(args, &folder, &path)?;
-    let (text, project) = draft.compile(&draft.tables(&messages)?)?;
+    let mut warnings = Vec::new();
+    let (config, messages) = survey(request, folder, &path, &mut warnings)?;
+    let (text, project) = config.compile(&config.tables(&messages)?)?;
     let written =
         std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
@@ -53,46 +67,38 @@ pub(super) fn run(args: &InitArgs) -> Result<Exit> {
             schema_files += usize::from(write_if_changed(&path, &table.schema.to_json())?);
         }
     }
-    let next = match project.tables.len() {
-        0 => "Next: add a table to it, and run `bqschemaupdater generate`.",
-        _ => {
-            "The tables' names are guesses. Correct them, the project and the dataset, and run `plan`\nif the tables exist. Then run `generate`, and commit."
-        }
-    };
-    let (tables, schema_files) =
-        (counted(project.tables.len(), "table"), counted(schema_files, "schema file"));
-    output::say(&format!("Wrote {FILE_NAME} with {tables}, and {schema_files}.\n{next}"))?;
-    Ok(Exit::Fine)
+    Ok(Initialised { tables: project.tables.len(), files: schema_files, warnings })
 }
 
 /// Chooses the import roots, and the messages to make tables of.
 fn survey<'a>(
-    args: &'a InitArgs,
+    request: &'a Request,
     folder: &Path,
     path: &'a Path,
-) -> Result<(Draft<'a>, Vec<String>)> {
-    let mut files =
-        Workspace::of_tree(&Disk, Roots::detect(&Disk, folder)?, None, None).survey()?;
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<(NewConfig<'a>, Vec<String>)> {
+    let mut files = Workspace::under(Roots::detect(&Disk, folder)?).survey()?;
     files.retain(|file| file.path.starts_with(folder));
     let parsed: Vec<_> = parallel::map(&files, |file| (file, file.messages().unwrap_or_default()));
     let discover = parsed
         .iter()
         .flat_map(|(_, messages)| messages)
         .any(|message| message.options.table_name.is_some());
-    let is_guessing = args.message.is_empty() && !discover;
-    let mut messages = match is_guessing {
-        true => likely_rows(&parsed).into_iter().take(MOST_TRIED).collect(),
-        false => args.message.clone(),
+    let is_guessing = request.messages.is_empty() && !discover;
+    let mut messages = if is_guessing {
+        likely_rows(&parsed).into_iter().take(MOST_TRIED).collect()
+    } else {
+        request.messages.clone()
     };
 
     // No `include` at all is best, unless the inferred roots compile more.
-    let mut draft = Draft { args, path, include: Vec::new(), discover };
-    let mut failures = draft.failures(&messages);
+    let mut config = NewConfig { request, path, include: Vec::new(), discover };
+    let mut failures = config.failures(&messages);
     if !failures.is_empty() {
-        let inferred = Draft { include: infer_roots(folder, &parsed), ..draft };
+        let inferred = NewConfig { include: infer_roots(folder, &parsed), ..config };
         let remaining = inferred.failures(&messages);
         if remaining.len() < failures.len() {
-            (draft, failures) = (inferred, remaining);
+            (config, failures) = (inferred, remaining);
         }
     }
     if is_guessing {
@@ -100,25 +106,29 @@ fn survey<'a>(
             messages.retain(|other| *other != message);
             if error.kind() == ErrorKind::Proto {
                 let message = format!("{message} is left out: {}", error.message());
-                output::warn(&crate::Diagnostic { message, ..error.diagnostic() });
+                warnings.push(Diagnostic { message, ..error.diagnostic() });
             }
         }
         messages.truncate(MOST_TABLES);
     }
-    Ok((draft, messages))
+    Ok((config, messages))
 }
 
-impl Draft<'_> {
+impl NewConfig<'_> {
     /// The messages that do not compile, each tried alone. Discovery's failure has no name.
     fn failures(&self, messages: &[String]) -> Vec<(String, Error)> {
-        let alone = messages
-            .iter()
-            .map(|message| (message.clone(), self.compile(&[(table_name_of(message), message)])));
-        let discovered = self.discover.then(|| (String::new(), self.compile(&[])));
-        alone
-            .chain(discovered)
-            .filter_map(|(message, result)| Some((message, result.err()?)))
-            .collect()
+        let mut failures = Vec::new();
+        for message in messages {
+            if let Err(error) = self.compile(&[(table_name_of(message), message)]) {
+                failures.push((message.clone(), error));
+            }
+        }
+        if self.discover
+            && let Err(error) = self.compile(&[])
+        {
+            failures.push((String::new(), error));
+        }
+        failures
     }
 
     /// Each message with its key: that of a schema file which it matches, or else its own name.
@@ -155,8 +165,8 @@ impl Draft<'_> {
     fn text(&self, messages: &[(String, &String)]) -> String {
         let mut text = format!(
             "# Where the tables are in BigQuery.\nproject = {}\ndataset = {}\n\n# Commit these files: they remember every column that a table has had.\nschema_dir = \"{SCHEMA_DIR}\"\n",
-            quoted(&self.args.project),
-            quoted(&self.args.dataset)
+            quoted(&self.request.project),
+            quoted(&self.request.dataset)
         );
         if !self.include.is_empty() {
             let roots: Vec<_> = self.include.iter().map(|root| quoted(root)).collect();

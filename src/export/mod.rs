@@ -1,0 +1,35 @@
+//! Tables as DDL, Terraform or Markdown.
+
+mod ddl;
+mod markdown;
+mod terraform;
+
+use std::borrow::Cow;
+
+use crate::schema::Schema;
+use crate::table::{Place, Settings};
+use crate::text::printable;
+pub(crate) use {
+    ddl::{create_table, policy_tag_warning},
+    markdown::dictionary,
+    terraform::resources,
+};
+
+/// A table as it exists once it is applied, with its retired columns.
+pub(crate) struct Exported<'a> {
+    pub key: &'a str,
+    pub message: &'a str,
+    pub place: Place,
+    pub schema: Cow<'a, Schema>,
+    pub settings: Settings,
+}
+
+/// The columns one to a line, under the names of the table and its message.
+pub(crate) fn tree(key: &str, message: &str, schema: &Schema) -> String {
+    let mut text = format!("{key} ({message})\n");
+    for line in schema.outline() {
+        text += &printable(&line);
+        text.push('\n');
+    }
+    text
+}

@@ -1,0 +1,95 @@
+//! A project's tables in the forms that other tools take.
+
+use super::{Project, ProjectError};
+use crate::compile::left_out_warnings;
+use crate::diagnostic::{Diagnostic, without_repeats};
+use crate::error::Result;
+use crate::evolve::Refusal;
+use crate::export::{self, Exported};
+
+/// A form to export tables in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// One message's columns, as `bq mk` takes them.
+    Json,
+    /// Each message's columns, one to a line.
+    Tree,
+    /// GoogleSQL's `CREATE TABLE`.
+    Ddl,
+    /// Terraform's `google_bigquery_table`.
+    Terraform,
+    /// A data dictionary.
+    Markdown,
+}
+
+/// What [`Project::export`] made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Export {
+    /// The tables in the format that was asked for.
+    pub text: String,
+    /// What the text leaves out.
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Project {
+    /// Writes out the tables, as `schema --format` does.
+    ///
+    /// DDL, Terraform and Markdown hold the retired columns too. They are refused after an unsafe
+    /// change, which Terraform would carry out by replacing the table.
+    pub fn export(&self, format: Format) -> Result<Export> {
+        const MOST_NAMED: usize = 20;
+        let mut warnings = Vec::new();
+        let parts = match (format, &self.tables[..]) {
+            (_, []) => return Err(ProjectError::NoTables.into()),
+            (Format::Json, [table]) => vec![table.schema.to_json()],
+            (Format::Json, tables) => {
+                let keys: Vec<_> =
+                    tables.iter().take(MOST_NAMED).map(|table| table.name()).collect();
+                return Err(ProjectError::WhichTable(keys.join(", ")).into());
+            }
+            (Format::Tree, tables) => tables
+                .iter()
+                .map(|table| export::tree(table.name(), table.message(), &table.schema))
+                .collect(),
+            (Format::Ddl, _) => {
+                self.validate()?;
+                let tables = self.exported()?;
+                warnings.extend(tables.iter().filter_map(export::policy_tag_warning));
+                tables.iter().map(export::create_table).collect()
+            }
+            (Format::Terraform, _) => {
+                self.validate()?;
+                if self.config.schema_dir.is_none() {
+                    warnings.push(Diagnostic::new("with no `schema_dir`, retired columns are not known, and Terraform drops a column that its schema lacks"));
+                }
+                vec![export::resources(&self.exported()?)]
+            }
+            (Format::Markdown, _) => self.exported()?.iter().map(export::dictionary).collect(),
+        };
+        warnings.extend(without_repeats(
+            self.tables.iter().flat_map(|table| left_out_warnings(&table.schema)),
+        ));
+        Ok(Export { text: parts.join("\n"), warnings })
+    }
+
+    fn exported(&self) -> Result<Vec<Exported<'_>>> {
+        let verdicts = self.review_before_use()?;
+        let report = self.report(&verdicts);
+        if report.is_refused() {
+            return Err(Refusal::Unsafe(report).into());
+        }
+        let mut exported = Vec::new();
+        for (table, verdict) in self.tables.iter().zip(verdicts) {
+            exported.push(Exported {
+                key: table.name(),
+                message: table.message(),
+                place: self.place_of(table)?,
+                schema: verdict.merged,
+                settings: table.settings.for_new_table(),
+            });
+        }
+        Ok(exported)
+    }
+}

@@ -1,0 +1,232 @@
+//! Plans any number of tables, and writes them all, or none if a change is refused.
+
+use std::fmt;
+
+use foldhash::{HashMap, HashSet};
+use futures_util::future::join_all;
+
+use super::applied::{Applied, Outcome};
+use super::apply::Applier;
+use super::bigquery::BigQuery;
+use super::consent::Consent;
+use super::plan::TablePlan;
+use super::store::{Connection, Store};
+use super::{Table, TableId, validate};
+use crate::diagnostic::Diagnostic;
+use crate::error::{Error, Result};
+use crate::evolve::{Change, Refusal, Report, Rule, TableReport};
+
+/// Is called each time that one more table is done.
+pub(crate) type Progress<'a> = &'a (dyn Fn() + Sync);
+
+/// What it would take to bring some tables up to date. [`Store::plan`] makes one.
+#[must_use = "nothing is written until the plan is applied"]
+pub struct Plan {
+    store: Connection,
+    consent: Consent,
+    tables: Vec<(Table, TablePlan)>,
+    report: Report,
+}
+
+impl Store {
+    /// Reads the tables and plans their changes. It writes nothing, and needs a tokio runtime.
+    ///
+    /// A refused change is no error here: it is in the plan's [report](Plan::report).
+    pub async fn plan(&self, tables: Vec<Table>, consent: Consent) -> Result<Plan> {
+        self.plan_with_progress(tables, consent, &|| {}).await
+    }
+
+    pub(crate) async fn plan_with_progress(
+        &self,
+        tables: Vec<Table>,
+        consent: Consent,
+        progress: Progress<'_>,
+    ) -> Result<Plan> {
+        for table in &tables {
+            validate(&table.schema, &table.settings)?;
+        }
+        let store = self.connect().await?;
+        let (mut plans, mut failures) = (Vec::new(), Vec::new());
+        for result in plan_each(&store, &tables, &consent, progress).await {
+            match result {
+                Ok(plan) => plans.push(plan),
+                Err(error) => failures.push(error),
+            }
+        }
+        if let Some(error) = Error::first_of(failures) {
+            return Err(error);
+        }
+        let tables: Vec<_> = tables.into_iter().zip(plans).collect();
+        let reports = tables.iter().map(|(table, plan)| TableReport {
+            table: table.id.to_string(),
+            changes: plan.changes.clone(),
+        });
+        Ok(Plan { report: Report { tables: reports.collect() }, store, consent, tables })
+    }
+}
+
+/// The store bounds how many requests are under way.
+async fn plan_each(
+    store: &Connection,
+    tables: &[Table],
+    consent: &Consent,
+    progress: Progress<'_>,
+) -> Vec<Result<TablePlan>> {
+    let updates = join_all(tables.iter().map(|table| async move {
+        let live = store.table(&table.id).await;
+        progress();
+        live?.map(|live| TablePlan::update(table, live, consent)).transpose()
+    }))
+    .await;
+
+    let missing = tables.iter().zip(&updates).filter(|(_, update)| matches!(update, Ok(None)));
+    let reads = one_per_dataset(missing.map(|(table, _)| &table.id))
+        .into_iter()
+        .map(|id| async move { (id.dataset_id(), store.dataset(id).await) });
+    let datasets: HashMap<_, _> = join_all(reads).await.into_iter().collect();
+
+    let plans = tables.iter().zip(updates).map(|(table, update)| match update? {
+        Some(plan) => Ok(plan),
+        None => TablePlan::creation(table, &datasets[&table.id.dataset_id()].clone()?, consent),
+    });
+    plans.collect()
+}
+
+fn one_per_dataset<'a>(ids: impl Iterator<Item = &'a TableId>) -> Vec<&'a TableId> {
+    let mut seen = HashSet::default();
+    ids.filter(|id| seen.insert(id.dataset_id())).collect()
+}
+
+impl Plan {
+    /// Every change, safe or not.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The number of tables that have something to write.
+    pub fn pending(&self) -> usize {
+        self.tables.iter().filter(|(_, plan)| plan.writes()).count()
+    }
+
+    /// The settings that applying the plan cannot make.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for (table, plan) in &self.tables {
+            if let Some(enabled) = table.settings.enable_change_history
+                && plan.writes()
+            {
+                let sql = format!(
+                    "ALTER TABLE `{}` SET OPTIONS (enable_change_history = {enabled});",
+                    table.id
+                );
+                warnings.push(Diagnostic {
+                    help: Some(format!("unless it is set already, run:\n{sql}")),
+                    ..Diagnostic::new("the REST API cannot set enable_change_history")
+                });
+            }
+        }
+        warnings
+    }
+
+    /// Writes every table, and fails if any of them does. The others are written all the same.
+    ///
+    /// If a change is refused, the error is of kind [`Refused`](crate::ErrorKind::Refused) and
+    /// nothing is written.
+    pub async fn apply(self) -> Result<Applied> {
+        let applied = self.apply_until(std::future::pending()).await?;
+        match Error::first_of(applied.failures().cloned()) {
+            Some(error) => Err(error),
+            None => Ok(applied),
+        }
+    }
+
+    /// Writes until it is done or `stop` completes, and tells what became of each table.
+    ///
+    /// Unlike [`apply`](Self::apply), it gives a table's failure as that table's [`Outcome`].
+    pub async fn apply_until(self, stop: impl Future<Output = ()>) -> Result<Applied> {
+        self.apply_with_progress(stop, &|| {}).await
+    }
+
+    pub(crate) async fn apply_with_progress(
+        self,
+        stop: impl Future<Output = ()>,
+        progress: Progress<'_>,
+    ) -> Result<Applied> {
+        if self.report.is_refused() {
+            return Err(Refusal::Unsafe(self.report).into());
+        }
+        let mut results = self.before_writing();
+        tokio::select! {
+            biased;
+            () = stop => {}
+            written = self.write(&mut results, progress) => written?,
+        }
+        Ok(Applied::new(self.report, results))
+    }
+
+    /// The outcomes when the plan is not carried out.
+    #[cfg(feature = "cli")]
+    pub(crate) fn decline(self) -> Applied {
+        let results = self.before_writing();
+        Applied::new(self.report, results)
+    }
+
+    /// Each table's outcome so far, and its findings beyond the plan.
+    fn before_writing(&self) -> Vec<(Outcome, Vec<Change>)> {
+        let result = |(_, plan): &(Table, TablePlan)| {
+            let has_work = plan.writes() || plan.changes.iter().any(Change::is_refused);
+            (if has_work { Outcome::NotWritten } else { Outcome::Unchanged }, Vec::new())
+        };
+        self.tables.iter().map(result).collect()
+    }
+
+    /// Keeps `results` up to date as it goes, since it may be dropped at any point.
+    async fn write(
+        &self,
+        results: &mut [(Outcome, Vec<Change>)],
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        if let Some(location) = &self.consent.new_dataset_location {
+            let in_new_datasets =
+                self.tables.iter().filter(|(_, plan)| plan.has(Rule::DatasetAdded));
+            for id in one_per_dataset(in_new_datasets.map(|(table, _)| &table.id)) {
+                self.store.create_dataset(id, location).await?;
+            }
+        }
+        let applier = &Applier { store: &self.store, consent: &self.consent };
+        let mut writes = Vec::new();
+        for ((table, plan), result) in self.tables.iter().zip(results) {
+            if !plan.writes() {
+                continue;
+            }
+            writes.push(async move {
+                result.0 = Outcome::Interrupted;
+                *result = match applier.execute(table, plan).await {
+                    Ok(findings) if plan.has(Rule::TableAdded) => (Outcome::Created, findings),
+                    Ok(findings) => (Outcome::Updated, findings),
+                    Err(error) => (Outcome::Failed(error), Vec::new()),
+                };
+                progress();
+            });
+        }
+        join_all(writes).await;
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("report", &self.report).finish_non_exhaustive()
+    }
+}
+
+impl BigQuery {
+    /// Creates the table or brings it up to date, as `apply --yes` does, and returns the changes.
+    ///
+    /// Many replicas may call this at once. An unsafe change is an error of kind
+    /// [`Refused`](crate::ErrorKind::Refused), and nothing is written. It needs a tokio runtime.
+    pub async fn ensure(&self, table: &Table) -> Result<Vec<Change>> {
+        let plan = Store::from(self.clone()).plan(vec![table.clone()], Consent::new()).await?;
+        Ok(plan.apply().await?.report().changes().map(|(_, change)| change.clone()).collect())
+    }
+}

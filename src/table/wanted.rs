@@ -1,0 +1,62 @@
+//! A table as it should be.
+
+use super::{Settings, TableId};
+use crate::error::Result;
+use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
+
+/// A table as it should be. Whatever is not set here is left as the table has it.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) id: TableId,
+    pub(crate) schema: Schema,
+    pub(crate) settings: Settings,
+    /// The table's key in `bqschema.toml`, for remedies.
+    pub(crate) config_key: Option<String>,
+}
+
+impl Table {
+    /// A table with this schema, at `project.dataset.table` or `project:dataset.table`.
+    pub fn new(id: &str, schema: Schema) -> Result<Self> {
+        Ok(Self {
+            id: TableId::parse(id)?,
+            schema,
+            settings: Settings::default(),
+            config_key: None,
+        })
+    }
+
+    /// The id, as `project.dataset.table`.
+    pub fn id(&self) -> String {
+        self.id.to_string()
+    }
+
+    /// The columns.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Partitions the table by a DATE, TIMESTAMP or DATETIME column, or else by ingestion time.
+    pub fn partition_by_time(mut self, column: Option<&str>, unit: TimeUnit) -> Self {
+        self.settings.partitioning =
+            Some(Partitioning::Time { column: column.map(str::to_owned), unit });
+        self
+    }
+
+    /// Deletes partitions older than `age`. A new or shorter expiry on an existing table is refused.
+    pub fn expire_partitions_after(mut self, age: std::time::Duration) -> Self {
+        self.settings.expiry = Some(Expiry::after(age));
+        self
+    }
+
+    /// Clusters the table by up to four columns.
+    pub fn cluster_by(mut self, columns: &[&str]) -> Self {
+        self.settings.clustering = Some(columns.iter().map(|&column| column.to_owned()).collect());
+        self
+    }
+
+    /// Sets one label.
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.settings.labels.insert(key.to_owned(), value.to_owned());
+        self
+    }
+}
