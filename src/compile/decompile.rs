@@ -155,9 +155,15 @@ impl<F: Fn(&str) -> bool> Printer<F> {
         let description =
             description::truncate(column.description.clone(), description::MAX_COLUMN_BYTES);
         let mut options = Vec::new();
-        options.extend((name != column.name).then(|| text("name", &column.name)));
-        options.extend((!is_natural).then(|| text("type_override", &column.ty.to_string())));
-        options.extend((column.mode == Mode::Required).then(|| "require: true".to_owned()));
+        if name != column.name {
+            options.push(text("name", &column.name));
+        }
+        if !is_natural {
+            options.push(text("type_override", &column.ty.to_string()));
+        }
+        if column.mode == Mode::Required {
+            options.push("require: true".to_owned());
+        }
         options.extend(
             column.default.as_ref().map(|default| text("default_value_expression", default)),
         );

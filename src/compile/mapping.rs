@@ -42,14 +42,16 @@ pub(crate) struct ColumnOverride {
 impl Mapping {
     /// The column type of a field that has no override of its own.
     pub(super) fn column_type(&self, field: FieldType) -> Type {
-        let general = matches!(field, FieldType::Enum(_)).then_some("enum");
-        let mut keys = std::iter::once(field.name()).chain(general);
-        let chosen =
-            self.types.iter().find_map(|types| keys.clone().find_map(|key| types.get(key)));
-        chosen.map_or_else(
-            || keys.find_map(|key| self.profile.kind_of(key)).unwrap_or(Kind::Record).into(),
-            |(ty, _)| *ty,
-        )
+        let keys: &[&str] = match field {
+            FieldType::Enum(_) => &[field.name(), "enum"],
+            _ => &[field.name()],
+        };
+        for types in &self.types {
+            if let Some((ty, _)) = keys.iter().find_map(|key| types.get(*key)) {
+                return *ty;
+            }
+        }
+        keys.iter().find_map(|key| self.profile.kind_of(key)).unwrap_or(Kind::Record).into()
     }
 
     /// A message that repeats itself is stored as a Struct is.

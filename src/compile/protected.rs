@@ -20,7 +20,13 @@ pub(super) struct Guard<'a> {
 
 fn protection(is_ignored: bool, policy_tag: Option<&String>) -> Option<&'static str> {
     let is_tagged = policy_tag.is_some_and(|tag| !tag.is_empty());
-    is_ignored.then_some("ignored").or(is_tagged.then_some("under a policy tag"))
+    if is_ignored {
+        Some("ignored")
+    } else if is_tagged {
+        Some("under a policy tag")
+    } else {
+        None
+    }
 }
 
 impl<'a> Guard<'a> {
@@ -32,7 +38,10 @@ impl<'a> Guard<'a> {
 
     fn note(&mut self, ty: FieldType, overrides: &Overrides) {
         let FieldType::Message(id, message) = ty else { return };
-        for field in message.fields.iter().take_while(|_| !overrides.is_empty()) {
+        if overrides.is_empty() {
+            return;
+        }
+        for field in &message.fields {
             let Some(entry) = overrides.get(&*field.name) else { continue };
             if let Some(protection) =
                 protection(entry.ignore == Some(true), entry.policy_tag.as_ref())
@@ -64,7 +73,8 @@ impl<'a> Guard<'a> {
                     .options
                     .as_ref()
                     .and_then(|o| protection(o.ignore, o.policy_tag.as_ref()));
-                let by_config = self.configured.get(&(id, field.number)).filter(|_| is_repeat);
+                let by_config =
+                    if is_repeat { self.configured.get(&(id, field.number)) } else { None };
                 if let Some(protection) = by_option.or(by_config.copied()) {
                     return Some(Protected {
                         field: format!("{}.{}", message.name, field.name),

@@ -32,11 +32,10 @@ fn discover(config: &Config, files: &[Surveyed], entries: &mut Vec<Entry>) -> Re
     let mut by_key: HashMap<_, _> =
         entries.iter().enumerate().map(|(index, entry)| (entry.key.clone(), index)).collect();
     for message in Surveyed::table_messages(files)? {
-        let Some(key) =
-            message.options.table_name.as_ref().filter(|_| !listed.contains(&*message.name))
-        else {
+        let Some(key) = &message.options.table_name else { continue };
+        if listed.contains(&*message.name) {
             continue;
-        };
+        }
         IdPart::Table.check(key).map_err(|problem| problem.at(&message.position))?;
         let index = *by_key.entry(key.clone()).or_insert(entries.len());
         if index == entries.len() {
@@ -86,9 +85,12 @@ fn check_distinct(config: &Config, entries: &[Entry]) -> Result<()> {
             }
         }
     }
+    if config.schema_dir.is_none() {
+        return Ok(());
+    }
     // macOS and Windows would give both one schema file.
     let mut seen = HashMap::default();
-    for entry in entries.iter().filter(|_| config.schema_dir.is_some()) {
+    for entry in entries {
         if let Some(first) = seen.insert(entry.key.to_lowercase(), entry) {
             return clash(first, entry, format!("{}.json", entry.key));
         }

@@ -46,7 +46,10 @@ impl<'a> Bridge<'a> {
 
     /// Puts the names that were hidden back into what protox made.
     pub fn restore_names(&self, messages: &mut [DescriptorProto]) {
-        for message in messages.iter_mut().take_while(|_| !self.hidden_names.is_empty()) {
+        if self.hidden_names.is_empty() {
+            return;
+        }
+        for message in messages {
             let type_names = message.field.iter_mut().filter_map(|field| field.type_name.as_mut());
             for name in type_names.chain(&mut message.reserved_name) {
                 let index =
@@ -137,7 +140,11 @@ impl<'a> Bridge<'a> {
     fn reserved_names(&mut self, tokens: &[Token<'a>]) {
         for &token in tokens {
             let is_bare = self.edition.is_some() && is_identifier(token.text);
-            let Some(name) = token.unquoted().or(is_bare.then_some(token.text)) else { continue };
+            let name = match token.unquoted() {
+                Some(name) => name,
+                None if is_bare => token.text,
+                None => continue,
+            };
             if !is_identifier(name) || name.starts_with('_') {
                 let stand_in = self.hide(name);
                 self.replace(token, format!("\"{stand_in}\""));

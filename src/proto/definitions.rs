@@ -232,7 +232,7 @@ impl Builder<'_> {
             wire.encoding = Encoding::Delimited;
         }
         // A field whose type is still only a name has no `type`, which the getter would take for `double`.
-        let scalar = proto.r#type.and_then(|_| Scalar::of(proto.r#type()));
+        let scalar = if proto.r#type.is_some() { Scalar::of(proto.r#type()) } else { None };
         Ok(Field {
             name: proto.name().into(),
             number: proto.number(),

@@ -180,7 +180,11 @@ impl DescriptorSet {
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {
-        (!self.has_comments).then(|| Error::from(ProtoError::NoComments).diagnostic())
+        if self.has_comments {
+            None
+        } else {
+            Some(Error::from(ProtoError::NoComments).diagnostic())
+        }
     }
 }
 

@@ -19,14 +19,14 @@ pub(super) fn roots(files: &dyn Files, start: &Path, modules: &[String]) -> Resu
         let Some(source) = files.read_text(&folder.join("go.mod"), MAX_SOURCE_MIB)? else {
             continue;
         };
-        let mut words = source.text.lines().flat_map(|line| {
+        let words = source.text.lines().flat_map(|line| {
             let code = line.split("//").next().unwrap_or_default();
             code.split_whitespace()
                 .map(|word| word.trim_matches(['"', '`']))
                 .filter(|word| *word != "(")
         });
         let requires_luci = words.clone().any(|word| word == LUCI);
-        let Some(module) = words.find(|word| *word == "module").and_then(|_| words.next()) else {
+        let Some(module) = words.skip_while(|word| *word != "module").nth(1) else {
             let problem = ProtoError::BadRootsFile("go.mod names no module".to_owned());
             return Err(problem.at(&source.at_line(1)));
         };

@@ -92,12 +92,10 @@ impl<'a> Linker<'a> {
     fn resolve(&self, file: FileId, scope: &str, spelling: &str) -> Result<(FileId, String)> {
         let own = &self.graph.files[file].definitions()?.types;
         for name in candidates(scope, spelling) {
-            let imported = self.declared_in.get(name.as_str()).into_iter().flatten().copied();
-            let mut homes = own
-                .contains_key(name.as_str())
-                .then_some(file)
-                .into_iter()
-                .chain(imported.filter(|&id| id != file && self.graph.can_see(file, id)));
+            let declaring = self.declared_in.get(name.as_str()).into_iter().flatten().copied();
+            let imported = declaring.filter(|&id| id != file && self.graph.can_see(file, id));
+            let here = if own.contains_key(name.as_str()) { Some(file) } else { None };
+            let mut homes = here.into_iter().chain(imported);
             let Some(home) = homes.next() else { continue };
             let source = |id: FileId| &self.graph.files[id].source;
             return match homes.find(|&other| source(other).text != source(home).text) {

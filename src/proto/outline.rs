@@ -44,9 +44,11 @@ impl Outline {
             [.., last] if last.text == "}" => drop(scopes.pop()),
             [head @ .., last] if last.text == "{" => {
                 let outer = scopes.last().copied().flatten();
-                let declared = declaration(head).filter(|_| !outline.is_past_limits);
                 scopes.push(outer);
-                let Some((keyword, name)) = declared else { return };
+                if outline.is_past_limits {
+                    return;
+                }
+                let Some((keyword, name)) = declaration(head) else { return };
                 let name = dotted(outer.map_or("", |index| &outline.messages[index]), name);
                 outline.is_past_limits = name.len() > MAX_NAME_BYTES;
                 if keyword == "enum" {
@@ -116,8 +118,12 @@ fn declaration<'a>(head: &[Token<'a>]) -> Option<(&'a str, &'a str)> {
         [.., keyword, name] if matches!(keyword.text, "message" | "enum") => {
             Some((keyword.text, name.text))
         }
-        _ => head.windows(3).take(2).find_map(|words| {
-            (words[0].text == "group" && words[2].text == "=").then_some(("group", words[1].text))
-        }),
+        // A group may have a label before it.
+        [keyword, name, equals, ..] | [_, keyword, name, equals, ..]
+            if keyword.text == "group" && equals.text == "=" =>
+        {
+            Some((keyword.text, name.text))
+        }
+        _ => None,
     }
 }

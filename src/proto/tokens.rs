@@ -43,7 +43,7 @@ impl<'a> Token<'a> {
 }
 
 /// Calls `visit` with each statement's tokens, up to and with the `;`, `{` or `}` that ends it.
-/// An option's value stays inside its statement. Tells whether it reached the end within the limit.
+/// An option's value stays inside its statement. Returns `false` if the text has too many tokens.
 pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Token<'a>])) -> bool {
     let mut lexer = Lexeme::lexer(text);
     let mut statement: Vec<Token> = Vec::new();

@@ -42,8 +42,12 @@ enum Token {
 
 /// Why BigQuery would refuse `expression` as the default of `column`, if it would.
 pub(crate) fn fault(column: &Column, expression: &str) -> Option<String> {
-    let mismatch = || format!("it is not a value for a {} column", column.signature());
-    syntax_fault(expression).or_else(|| (!could_fill(column, expression)).then(mismatch))
+    match syntax_fault(expression) {
+        None if !could_fill(column, expression) => {
+            Some(format!("it is not a value for a {} column", column.signature()))
+        }
+        fault => fault,
+    }
 }
 
 /// Judges by the first token, and gives the benefit of any doubt to the expression.
@@ -77,8 +81,10 @@ fn syntax_fault(expression: &str) -> Option<String> {
         let text = lexer.slice();
         match token {
             Ok(Token::Open) => {
-                let callee = word.filter(|_| text == "(");
-                if let Some(name) = callee.filter(|name| !is_function(name)) {
+                if text == "("
+                    && let Some(name) = word
+                    && !is_function(name)
+                {
                     let known: Vec<_> = FUNCTIONS.iter().map(|(name, _)| *name).collect();
                     return Some(format!("{name} is not one of {}", known.join(", ")));
                 }
@@ -92,9 +98,9 @@ fn syntax_fault(expression: &str) -> Option<String> {
             Ok(Token::Comma) if depth > 0 => {}
             _ => return Some(format!("`{text}` has no place in a literal")),
         }
-        word = (token == Ok(Token::Word)).then_some(text);
+        word = if token == Ok(Token::Word) { Some(text) } else { None };
     }
-    (depth > 0).then(|| "a bracket is not closed".to_owned())
+    if depth > 0 { Some("a bracket is not closed".to_owned()) } else { None }
 }
 
 /// A word that is a literal, or part of one such as `DATE '2020-01-01'` or `INTERVAL 1 DAY`.

@@ -34,7 +34,11 @@ fn cut_stem(text: &str) -> Option<&str> {
     const LONGEST_CHAR: usize = 4;
     let stem = text.strip_suffix(TRUNCATED).or_else(|| text.strip_suffix("..."));
     let is_full = text.len() + LONGEST_CHAR > MAX_COLUMN_BYTES;
-    stem.filter(|_| is_full).or((text.len() > MAX_COLUMN_BYTES).then_some(text))
+    match stem {
+        Some(stem) if is_full => Some(stem),
+        _ if text.len() > MAX_COLUMN_BYTES => Some(text),
+        _ => None,
+    }
 }
 
 /// Splits a description into what a person wrote and the last line, if we generated it.

@@ -116,11 +116,13 @@ fn columns(schema: &Schema) -> Result<()> {
     for (path, column) in
         schema.select(|column| column.default.is_some() || !column.policy_tags().is_empty())
     {
-        let default_fault =
-            column.default.as_ref().and_then(|expression| match path.contains('.') {
-                true => Some("only a top-level column can have one".to_owned()),
-                false => default_value::fault(column, expression),
-            });
+        let default_fault = match &column.default {
+            None => None,
+            Some(_) if path.contains('.') => {
+                Some("only a top-level column can have one".to_owned())
+            }
+            Some(expression) => default_value::fault(column, expression),
+        };
         if let Some(reason) = default_fault {
             return Err(SettingsError::BadDefault { column: path, reason }.at(column.declared_at()));
         }

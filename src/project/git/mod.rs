@@ -111,11 +111,11 @@ impl Repository {
 
     pub fn merge_base(&self, branch: &str, parents: &[Revision]) -> Result<Revision> {
         // The name goes to git's standard input, where it cannot be taken for an option.
-        let is_one_line = !branch.contains(char::is_control);
-        let commit = is_one_line
-            .then(|| self.0.read(&format!("{branch}^{{commit}}")))
-            .transpose()?
-            .flatten();
+        let commit = if branch.contains(char::is_control) {
+            None
+        } else {
+            self.0.read(&format!("{branch}^{{commit}}"))?
+        };
         let commit = commit.ok_or_else(|| GitError::UnknownRevision(branch.to_owned()))?;
         let mut arguments = vec!["merge-base", &commit.id];
         arguments.extend(parents.iter().map(|parent| parent.commit.as_str()));

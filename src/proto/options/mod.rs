@@ -113,7 +113,7 @@ impl ExtraField {
             ["RECORD", "STRUCT"].iter().any(|word| word.eq_ignore_ascii_case(&column_type));
         let message = if is_record { Some(parts.next()?) } else { None };
         let field = Self { name, column_type, message, mode: parts.next() };
-        parts.next().is_none().then_some(field)
+        if parts.next().is_some() { None } else { Some(field) }
     }
 }
 
@@ -145,9 +145,12 @@ impl Values {
             }
             let meaning =
                 |full: String| EXTENSIONS.iter().position(|extension| extension.name == full);
-            match first.is_extension.then(|| candidates(scope, name).find_map(meaning)).flatten() {
-                Some(index) => read.merge(index, option, place)?,
-                None => read.lookalikes.extend(lookalike(option)),
+            if first.is_extension
+                && let Some(index) = candidates(scope, name).find_map(meaning)
+            {
+                read.merge(index, option, place)?;
+            } else {
+                read.lookalikes.extend(lookalike(option));
             }
         }
         Ok(read)
@@ -196,20 +199,21 @@ impl Values {
     }
 
     pub fn for_field(&self) -> Option<Box<FieldOptions>> {
-        self.values.iter().any(Option::is_some).then(|| {
-            Box::new(FieldOptions {
-                name: self.text(PLUGIN_FIELD, "name"),
-                type_override: self
-                    .text(LUCI_FIELD, "bq_type")
-                    .or(self.text(PLUGIN_FIELD, "type_override")),
-                description: self.text(PLUGIN_FIELD, "description"),
-                default: (self.text(LUCI_FIELD, "default_value"))
-                    .or(self.text(PLUGIN_FIELD, "default_value_expression")),
-                policy_tag: self.text(PLUGIN_FIELD, "policy_tags"),
-                require: self.flag(PLUGIN_FIELD, "require"),
-                ignore: self.flag(PLUGIN_FIELD, "ignore"),
-            })
-        })
+        if self.values.iter().all(Option::is_none) {
+            return None;
+        }
+        Some(Box::new(FieldOptions {
+            name: self.text(PLUGIN_FIELD, "name"),
+            type_override: self
+                .text(LUCI_FIELD, "bq_type")
+                .or(self.text(PLUGIN_FIELD, "type_override")),
+            description: self.text(PLUGIN_FIELD, "description"),
+            default: (self.text(LUCI_FIELD, "default_value"))
+                .or(self.text(PLUGIN_FIELD, "default_value_expression")),
+            policy_tag: self.text(PLUGIN_FIELD, "policy_tags"),
+            require: self.flag(PLUGIN_FIELD, "require"),
+            ignore: self.flag(PLUGIN_FIELD, "ignore"),
+        }))
     }
 
     pub fn for_message(&self) -> Result<MessageOptions, ProtoError> {
