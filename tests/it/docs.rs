@@ -1,7 +1,7 @@
 //! The manual says what the program does.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::support::{BINARY, Run, Sandbox, repository};
 
@@ -15,11 +15,6 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
         .step_by(2)
         .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
         .collect()
-}
-
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
 #[cfg(unix)]
@@ -71,28 +66,5 @@ fn every_shell_gets_completions() {
             .run(&format!("completions {shell}"))
             .exits(0)
             .says("allow-shorter-retention");
-    }
-}
-
-#[test]
-fn each_folder_uses_only_what_the_architecture_allows() {
-    let folders = ["schema", "proto", "compile", "evolve", "table", "project", "build", "cli"];
-    let architecture = read("ARCHITECTURE.md");
-    for (index, folder) in folders.iter().enumerate() {
-        let is_its_row = |row: &&str| {
-            row.split('|').nth(1).is_some_and(|cell| cell.contains(&format!("`{folder}`")))
-        };
-        let allowed = architecture.lines().find(is_its_row).unwrap().split('|').nth(3).unwrap();
-        let is_allowed = |other: &str| {
-            allowed.contains(other)
-                || (allowed.contains("all above") && folders[..index].contains(&other))
-        };
-        for file in files_under(&repository().join("src").join(folder)) {
-            let source = read(&file);
-            let mut used = folders
-                .iter()
-                .filter(|other| *other != folder && source.contains(&format!("crate::{other}::")));
-            assert_eq!(used.find(|other| !is_allowed(other)), None, "{}", file.display());
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The public API.
 
-use bqschemaupdater::{BigQuery, ErrorKind, Profile, Rule, Schema, Table, TimeUnit, compile};
+use bqschemaupdater::*;
 use serde_json::json;
 
 use crate::sources::{WITH_OPTIONS, descriptor_set};
@@ -72,4 +72,100 @@ fn each_column_knows_its_source() {
     assert_eq!((values[1].name(), values[1].number()), ("LATE", 4));
     let inner = schema.columns()[5].fields()[0].source().unwrap();
     assert_eq!((inner.message(), inner.field(), inner.number()), ("t.N", "b", 5));
+}
+
+fn shop() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy_from(&crate::support::repository().join("examples/shop"), ".").commit();
+    sandbox
+}
+
+fn load(sandbox: &Sandbox) -> Project {
+    Project::load(sandbox.root.join("bqschema.toml")).unwrap()
+}
+
+#[test]
+fn a_project_gives_what_the_program_prints() {
+    let sandbox = shop();
+    for (format, name) in
+        [(Format::Json, "json"), (Format::Ddl, "ddl"), (Format::Terraform, "terraform")]
+    {
+        assert_eq!(
+            load(&sandbox).export(format).unwrap().text,
+            sandbox.run(&format!("schema --format {name}")).stdout
+        );
+    }
+
+    sandbox.edit("proto/shop/order.proto", "int64 total", "double total");
+    let project = load(&sandbox);
+    let report = project.check().unwrap().report;
+    let (table, change) = report.changes().next().unwrap();
+    let ChangeKind::TypeChanged { before, after } = change.kind() else { panic!("{change}") };
+    assert_eq!((table, before.kind, after.kind), ("orders", TypeKind::Int64, TypeKind::Float64));
+    let mut printed = sandbox.run("check --format json").json();
+    printed["tables"][0]["changes"][0]["file"] = json!(change.position().unwrap().file());
+    assert_eq!(json!(report), printed);
+
+    assert!(project.generate().unwrap().written.is_empty());
+    assert!(project.export(Format::Ddl).unwrap_err().report().unwrap().is_refused());
+    assert_eq!(project.checked_tables().unwrap_err().kind(), ErrorKind::Refused);
+}
+
+#[tokio::test]
+async fn a_plan_writes_nothing_and_needs_consent_to_lose_data() {
+    let sandbox = shop();
+    let folder = sandbox.root.join("tables");
+    let store = Store::local(&folder);
+    let plan = async |consent| {
+        store.plan(load(&sandbox).checked_tables().unwrap(), consent).await.unwrap()
+    };
+    let first = plan(Consent::new()).await;
+    assert!(first.pending() == 1 && !folder.exists());
+    assert!(matches!(first.apply().await.unwrap().outcomes().next(), Some((_, Outcome::Created))));
+
+    sandbox.edit("bqschema.toml", "unit = \"day\"", "unit = \"day\", expiration = \"1d\"");
+    let other = "[tables.other]\nmessage = 'shop.Order'\n";
+    sandbox.write("bqschema.toml", sandbox.read("bqschema.toml") + other);
+    assert_eq!(plan(Consent::new()).await.apply().await.unwrap_err().kind(), ErrorKind::Refused);
+    assert!(!folder.join("acme-prod.events.other.json").exists());
+
+    let stopped = plan(Consent::new().allow_shorter_retention()).await.apply_until(async {}).await;
+    assert!(stopped.unwrap().outcomes().all(|(_, outcome)| matches!(outcome, Outcome::NotWritten)));
+    let applied = plan(Consent::new().allow_shorter_retention()).await.apply().await.unwrap();
+    assert_eq!(json!(applied)["tables"][0]["result"], "updated");
+    assert_eq!(plan(Consent::new()).await.pending(), 0);
+}
+
+#[test]
+fn an_error_gives_its_parts() {
+    let sandbox = shop();
+    sandbox.edit("bqschema.toml", "schema_dir", "schema_dri");
+    let error = Project::load(sandbox.root.join("bqschema.toml")).unwrap_err();
+    assert_eq!(error.message(), "unknown key `schema_dri`");
+    assert_eq!(error.help().unwrap(), "did you mean `schema_dir`?");
+    assert!(error.position().unwrap().file().ends_with("bqschema.toml"));
+
+    let unreadable = Project::load(sandbox.root.join("proto")).unwrap_err();
+    assert!(std::error::Error::source(&unreadable).unwrap().is::<std::io::Error>());
+    let mixed = Project::builder().config("bqschema.toml").profile(Profile::PubSub).load();
+    assert_eq!(mixed.unwrap_err().kind(), ErrorKind::Config);
+}
+
+#[test]
+fn values_are_read_and_written_as_text() {
+    let json = json!(["NUMERIC(10,2)", "REPEATED", "storage-write", "column-added", "HOUR", "90d", "warning",
+        [{ "name": "a", "type": "BOOL", "mode": "NULLABLE" }]]);
+    let values: (Type, Mode, Profile, Rule, TimeUnit, Expiry, Severity, Schema) =
+        serde_json::from_value(json.clone()).unwrap();
+    assert_eq!(json!(values), json);
+    assert_eq!(
+        "type-chagned".parse::<Rule>().unwrap_err().help().unwrap(),
+        "did you mean `type-changed`?"
+    );
+}
+
+#[test]
+fn the_types_cross_threads() {
+    fn shared<T: Send + Sync + std::fmt::Debug>() {}
+    shared::<(Project, Report, Error, Store, Plan, Applied)>();
 }

@@ -9,6 +9,7 @@ mod credentials;
 mod docs;
 mod faults;
 mod git;
+mod layers;
 mod library;
 mod properties;
 mod sources;
