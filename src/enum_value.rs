@@ -1,7 +1,7 @@
 //! An enum's value, which both a parsed file and a column's source hold.
 
 /// One value of a protobuf enum.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EnumValue {
     pub(crate) name: String,
     pub(crate) number: i32,

@@ -156,16 +156,23 @@ impl Files for Disk {
     }
 }
 
-/// Replaces the file in one step unless it already holds `text`. Returns `true` if it was written.
-pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
-    // A CRLF checkout of the same text is not a change.
-    let holds_text = |old: String| old == text || old.replace("\r\n", "\n") == text;
-    if fs::read_to_string(path).is_ok_and(holds_text) {
-        return Ok(false);
+/// A CRLF checkout of a text holds that text.
+pub(crate) fn holds_text(file: &str, text: &str) -> bool {
+    file == text || (file.contains('\r') && file.replace("\r\n", "\n") == text)
+}
+
+pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<()> {
+    if fs::read_to_string(path).is_ok_and(|old| holds_text(&old, text)) {
+        return Ok(());
     }
-    let target = Disk.real_path(path).unwrap_or_else(|| path.into());
-    replace(&target, text).map_err(|cause| FileError::Write { path: path.into(), cause })?;
-    Ok(true)
+    write_file(path, text)
+}
+
+/// Replaces the file in one step, or the one that it is a link to.
+pub(crate) fn write_file(path: &Path, text: &str) -> Result<()> {
+    let target = if path.is_symlink() { Disk.real_path(path) } else { None };
+    let written = replace(target.as_deref().unwrap_or(path), text);
+    written.map_err(|cause| FileError::Write { path: path.into(), cause }.into())
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! Work on all cores. rayon's iterators are used in one function that is not generic, since each
 //! further use would be compiled again in every build script that depends on us.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -27,4 +27,13 @@ pub(crate) fn try_map<'a, T: Sync, U: Send + Sync>(
     try_map: impl Fn(&'a T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     map(items, try_map).into_iter().collect()
+}
+
+pub(crate) fn try_map_mut<T: Send, U: Send + Sync>(
+    items: &mut [T],
+    job: impl Fn(&mut T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    // Each item is locked once, by the one thread that gets it.
+    let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
+    try_map(&items, |item| job(&mut item.lock().unwrap_or_else(PoisonError::into_inner)))
 }

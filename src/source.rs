@@ -27,6 +27,13 @@ impl Source {
         self.at_line(self.line_ends().partition_point(|&end| end < offset) + 1)
     }
 
+    /// The line at which git has left the start of a merge conflict.
+    pub fn conflict_marker(self: &Arc<Self>) -> Option<Position> {
+        let text = self.text.as_bytes();
+        let mut markers = memchr::memmem::find_iter(text, "<<<<<<<");
+        markers.find(|&at| at == 0 || text[at - 1] == b'\n').map(|at| self.at_offset(at))
+    }
+
     fn line_ends(&self) -> &[usize] {
         self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect())
     }

@@ -86,6 +86,11 @@ pub(crate) fn toml_key(name: &str) -> String {
     if is_bare && !name.is_empty() { name.to_owned() } else { quoted(name) }
 }
 
+/// `text` as one word of a POSIX shell's command line.
+pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or(Cow::Borrowed(text))
+}
+
 /// An error and its causes on one line.
 #[cfg(feature = "bigquery")]
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {

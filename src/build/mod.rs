@@ -19,10 +19,9 @@ use std::sync::Arc;
 
 use crate::compile::Profile;
 use crate::error::{Result, problem_kind};
-use crate::evolve::{Refusal, Severity};
 use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::project::config::{Config, Entry, SetSource, Sources};
-use crate::project::{Project, roots};
+use crate::project::{Project, report_of, roots};
 use crate::proto::{DescriptorSet, Roots};
 use crate::table::IdPart;
 use crate::text::printable;
@@ -152,27 +151,17 @@ impl Builder {
         let out_dir =
             self.out_dir.clone().or_else(|| std::env::var_os("OUT_DIR").map(PathBuf::from));
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
-        let project = Project::compile(self.load_config(&package)?, |_| true)?;
+        let project = Project::compile(self.load_config(&package)?)?;
         project.validate()?;
-        let verdicts = project.review_on_disk()?;
-        let report = project.report(&verdicts);
-        if report.is_refused() {
-            return Err(Refusal::Unsafe(report).into());
-        }
-
-        let findings =
-            report.changes().filter(|(_, change)| change.severity() == Severity::Warning);
-        let findings = findings.map(|(table, change)| format!("{table}: {}", change.message()));
-        for warning in
-            project.warnings().iter().map(|warning| warning.message.clone()).chain(findings)
-        {
-            println!("cargo:warning={}", printable(&warning));
+        let verdicts = project.judge_before_use()?;
+        for warning in project.warnings().iter().cloned().chain(report_of(&verdicts).warnings()) {
+            println!("cargo:warning={}", printable(warning.message()));
         }
         let folder = out_dir.join("bqschema");
-        for (table, verdict) in project.tables.iter().zip(&verdicts) {
+        for verdict in &verdicts {
             write_if_changed(
-                &folder.join(format!("{}.json", table.entry.key)),
-                &verdict.merged.to_json(),
+                &folder.join(format!("{}.json", verdict.table.name())),
+                &verdict.schema.to_json(),
             )?;
         }
         write_if_changed(
@@ -190,7 +179,7 @@ impl Builder {
     fn load_config(&self, package: &Path) -> Result<Config> {
         let mut config = match &self.config {
             Some(path) => Config::load(path)?,
-            None if self.tables.is_empty() => Config::load_nearest(package)?,
+            None if self.tables.is_empty() => Config::load(&Config::nearest(package)?)?,
             None => Config { folder: package.into(), ..Config::default() },
         };
         for (name, message) in &self.tables {
@@ -232,13 +221,12 @@ fn watched(project: &Project, out_dir: &Path) -> Result<BTreeSet<PathBuf>> {
             .filter_map(|path| path.parent());
         paths.extend(folders.map(Path::to_owned));
     }
-    // Cargo reruns every time for a path that does not exist, so a missing file's folder stands in.
-    let schema_files = project.tables.iter().filter_map(|table| project.schema_file(table));
-    paths.extend(
-        schema_files
-            .filter_map(|file| if file.exists() { Some(file) } else { config.schema_dir.clone() }),
-    );
-    // What the build writes would look changed every time.
+    // Any lock in the folder may hold a tag that counts, and a missing file may appear there.
+    paths.extend(config.schema_dir.clone());
+    // The folder may be passed over below, where the files themselves are not.
+    let files = project.tables.iter().filter_map(|table| project.paths_of(table));
+    paths.extend(files.flat_map(|files| [files.schema, files.lock]));
+    // Cargo would rerun every time for a path that does not exist, or that the build writes to.
     paths.retain(|path| path.exists() && !path.starts_with(out_dir) && !out_dir.starts_with(path));
 
     // A set that the script makes is only as fresh as the script's last run, so its sources are

@@ -41,14 +41,14 @@ pub(super) enum Command {
     /// Differ the change from one schema file to another
     #[command(after_help = "Example:\n  bqschemaupdater diff live.json schemas/orders.json")]
     Diff(DiffArgs),
-    /// Write the schema files, unless a change is unsafe
+    /// Write the schema and lock files, unless a change is unsafe
     #[command(after_help = "Example:\n  bqschemaupdater generate && git add schemas")]
     Generate(GenerateArgs),
     /// Tell, offline, whether the change since the last commit is safe
     #[command(after_help = "Examples:
   bqschemaupdater check
   bqschemaupdater check --against origin/main --format github")]
-    Check(ReviewArgs),
+    Check(CheckArgs),
     /// Show what `apply` would do, and write nothing
     #[command(after_help = "Example:\n  bqschemaupdater plan --env prod --exit-code")]
     Plan {
@@ -188,6 +188,15 @@ pub(super) struct ReviewArgs {
     pub format: ReportFormat,
     #[command(flatten)]
     pub project: ProjectArgs,
+}
+
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    #[command(flatten)]
+    pub review: ReviewArgs,
+    /// Judge what is staged for the next commit, and not the files on disk
+    #[arg(long)]
+    pub staged: bool,
 }
 
 #[derive(Args)]

@@ -195,14 +195,16 @@ pub(super) fn run(arguments: &[OsString]) -> Result<Exit> {
     flags.deploy.project.message_dir.get_or_insert(".".into());
 
     let builder = flags.deploy.project.builder();
-    let mut config = builder.load_config()?;
-    config.entries[0].settings = flags.settings();
-    config.sources.roots = Some(if flags.no_go_mode {
-        Roots::of(&builder.folders()?)
-    } else {
-        Roots::for_go(&Disk, &config.folder, &flags.go_modules, &builder.folders()?)?
-    });
-    let project = super::project::keep(builder.compile(config)?);
+    let project = super::project::keep(builder.load_with(|config| {
+        config.entries[0].settings = flags.settings();
+        let folders = builder.folders()?;
+        config.sources.roots = Some(if flags.no_go_mode {
+            Roots::of(&folders)
+        } else {
+            Roots::for_go(&Disk, &config.folder, &flags.go_modules, &folders)?
+        });
+        Ok(())
+    })?);
     if flags.verbose {
         project.inputs.iter().for_each(|path| output::note(&format!("read {}", shown(path))));
     }

@@ -82,7 +82,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
         Command::Schema(args) => plain(offline::schema(args)),
         Command::Diff(args) => (offline::diff(&args), args.format),
         Command::Generate(args) => (offline::generate(&args), args.review.format),
-        Command::Check(args) => (offline::check(&args), args.format),
+        Command::Check(args) => (offline::check(&args), args.review.format),
         Command::Plan { deploy, exit_code } => {
             let action = if exit_code { Action::PlanWithExitCode } else { Action::Plan };
             (deploy::run(&deploy, action), deploy.format)

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::args::{DiffArgs, GenerateArgs, ReviewArgs, SchemaArgs, SchemaFormat};
+use super::args::{CheckArgs, DiffArgs, GenerateArgs, ReviewArgs, SchemaArgs, SchemaFormat};
 use super::{Exit, output, project, reports};
 use crate::error::Result;
 use crate::evolve::{Report, Rule, Target, evolve};
 use crate::files::{Disk, MAX_DATA_MIB, current_dir, join};
-use crate::project::{Check, Format, Generated, Project};
+use crate::project::{Check, Format, Generated, ProjectBuilder};
 use crate::schema::Schema;
 use crate::source::shown;
 use crate::text::counted;
@@ -40,10 +40,8 @@ pub(super) fn diff(args: &DiffArgs) -> Result<Exit> {
     Ok(Exit::of_report(&report))
 }
 
-fn load(args: &ReviewArgs) -> Result<&'static Project> {
-    let mut builder = args.project.builder();
-    builder.against.clone_from(&args.against);
-    project::load(&builder)
+fn builder(args: &ReviewArgs) -> ProjectBuilder {
+    ProjectBuilder { against: args.against.clone(), ..args.project.builder() }
 }
 
 fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
@@ -60,15 +58,16 @@ fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check(args: &ReviewArgs) -> Result<Exit> {
-    let Check { report, compared } = load(args)?.check()?;
-    print(&report, &compared.to_string(), args)?;
+pub(super) fn check(args: &CheckArgs) -> Result<Exit> {
+    let builder = ProjectBuilder { is_staged: args.staged, ..builder(&args.review) };
+    let Check { report, compared } = project::load(&builder)?.check()?;
+    print(&report, &compared.to_string(), &args.review)?;
     Ok(Exit::of_report(&report))
 }
 
 pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
-    let Generated { report, written } = load(&args.review)?.generate()?;
+    let Generated { report, written } = project::load(&builder(&args.review))?.generate()?;
     let remark = match written.len() {
         0 if report.is_refused() => "Nothing was written.".to_owned(),
         0 => "The schema files are up to date.".to_owned(),
@@ -76,7 +75,7 @@ pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
             "Wrote {}.",
             written.iter().map(|path| shown(path)).collect::<Vec<_>>().join(", ")
         ),
-        count => format!("Wrote {}.", counted(count, "schema file")),
+        count => format!("Wrote {}.", counted(count, "file")),
     };
     print(&report, &remark, &args.review)?;
     Ok(if args.fail_on_write && !written.is_empty() {

@@ -34,6 +34,7 @@ pub(super) fn value_type(ty: FieldType) -> ValueType {
         FieldType::Scalar(Scalar::Bytes) => return ValueType::Bytes,
         FieldType::Scalar(_) => return ValueType::Integer,
         FieldType::Enum(definition) => return ValueType::Enum(definition.values.clone()),
+        FieldType::Message(_, message) if message.is_map_entry => return ValueType::MapEntry,
         FieldType::Message(_, message) => message,
     };
     match message.name.rsplit_once('.') {

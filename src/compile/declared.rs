@@ -3,7 +3,7 @@
 use super::ColumnOverride;
 use crate::proto::options::FieldOptions;
 use crate::proto::{Field, Label, Message};
-use crate::schema::{Column, Kind, Mode, SchemaError, Type};
+use crate::schema::{Column, ConfigEntry, Kind, Mode, SchemaError, Type};
 use crate::source::Position;
 
 pub(super) struct Declared<'a> {
@@ -45,11 +45,11 @@ impl<'a> Declared<'a> {
         self.config?.position.as_ref()
     }
 
-    /// The config's line, if it gives something that is checked once the column is made.
-    pub fn override_line(&self) -> Option<Box<Position>> {
-        let config = self.config?;
-        config.name.as_ref().or(config.default.as_ref()).or(config.policy_tag.as_ref())?;
-        config.position.clone().map(Box::new)
+    pub fn config_entry(&self) -> Option<Box<ConfigEntry>> {
+        let config = self.config.filter(|config| config.is_written)?;
+        let is_checked_later =
+            config.name.is_some() || config.default.is_some() || config.policy_tag.is_some();
+        Some(Box::new(ConfigEntry { position: config.position.clone()?, is_checked_later }))
     }
 
     pub fn column_type(&self) -> Result<Option<Type>, SchemaError> {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::comments::{describe, describe_column, valid_values};
-use super::conversion::conversion;
+use super::conversion::{conversion, value_type};
 use super::declared::Declared;
+use super::mapping::{check_overrides, refuse_inner};
 use super::protected::Guard;
 use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
 use crate::diagnostic::Diagnostic;
@@ -16,10 +17,11 @@ use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
 use crate::schema::description::{JSON_NOTE, MAX_COLUMN_BYTES, MAX_TABLE_BYTES, truncate};
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
-    Column, ColumnSource, Conversion, Kind, LeftOut, MessageOrigin, Mode, Schema, SchemaError, Type,
+    Column, ColumnSource, Conversion, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema,
+    SchemaError, Type,
 };
 use crate::source::Position;
-use crate::text::{dotted, suggest};
+use crate::text::dotted;
 
 /// Deeper than BigQuery's limit, since a path that ends in an empty message makes no column.
 const MAX_OPEN_MESSAGES: usize = 64;
@@ -146,6 +148,7 @@ impl<'a> Expansion<'a> {
             name: message.name.clone(),
             position: message.position.clone(),
             reserved_names: message.reserved_names.clone(),
+            reserved_numbers: message.reserved_numbers.clone(),
             uses_json_names: message.options.use_json_names,
             uses_editions: message.uses_editions,
             left_out,
@@ -173,6 +176,7 @@ impl<'a> Expansion<'a> {
             Outcome::LeftOut(LeftOut {
                 column,
                 field: field.name.clone(),
+                number: field.number,
                 position: field.position.clone(),
                 empty_message,
             })
@@ -191,7 +195,6 @@ impl<'a> Expansion<'a> {
             default: declared.default(),
             policy_tags: declared.policy_tags(),
             position: field.position.clone(),
-            override_line: declared.override_line(),
 
             ..Column::new(
                 declared.name.as_str(),
@@ -221,6 +224,15 @@ impl<'a> Expansion<'a> {
             field: field.name.clone(),
             number: field.number,
             conversion,
+        });
+        column.origin = Some(FieldOrigin {
+            value_type: value_type(field_type),
+            whole_message: match field_type {
+                FieldType::Message(_, message) if !column.is_record() => Some(message.name.clone()),
+                _ => None,
+            },
+            is_redacted: field.is_redacted,
+            config_entry: declared.config_entry(),
         });
         let description = declared
             .description()
@@ -273,7 +285,7 @@ impl<'a> Expansion<'a> {
         let holds_whole_message = matches!(column.ty.kind, Kind::String | Kind::Json | Kind::Bytes);
         if holds_whole_message
             && !matches!(shape, Shape::Dropped)
-            && column.policy_tags().is_empty()
+            && column.policy_tags.is_none()
             && let Some(found) = self.guard.find(id, &self.open)
         {
             return Err(CompileError::Exposed {
@@ -363,26 +375,4 @@ enum Outcome {
     Column(Column),
     LeftOut(LeftOut),
     Nothing,
-}
-
-fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
-    if overrides.is_empty() {
-        return Ok(());
-    }
-    let names = || message.fields.iter().map(|field| &*field.name);
-    let known: HashSet<_> = names().collect();
-    let Some((name, entry)) = overrides.iter().find(|(name, _)| !known.contains(name.as_str()))
-    else {
-        return Ok(());
-    };
-    let (path, message) = (dotted(path, name), message.name.to_string());
-    Err(CompileError::NoSuchField { path, message, help: suggest(name, names()) }
-        .at(&entry.position))
-}
-
-fn refuse_inner(path: &str, inner: &Overrides) -> Result<()> {
-    match inner.values().next() {
-        Some(entry) => Err(CompileError::NothingInside(path.to_owned()).at(&entry.position)),
-        None => Ok(()),
-    }
 }

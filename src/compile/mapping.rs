@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Profile;
-use crate::proto::FieldType;
+use foldhash::HashSet;
+
+use super::{CompileError, Profile};
+use crate::error::{Problem, Result};
+use crate::proto::{FieldType, Message};
 use crate::schema::{Column, Kind, Mode, Type};
 use crate::source::Position;
+use crate::text::{dotted, suggest};
 
 /// Column types by proto type: a scalar's name, a full name, or `enum`.
 pub(crate) type TypeMap = BTreeMap<String, (Type, Position)>;
@@ -37,6 +41,17 @@ pub(crate) struct ColumnOverride {
     pub ignore: Option<bool>,
     pub inner: Overrides,
     pub position: Option<Position>,
+    /// The config has an entry at this very path, and not only at paths inside it.
+    pub is_written: bool,
+}
+
+impl ColumnOverride {
+    /// Whether it tags or ignores its field, or one inside that.
+    pub fn protects(&self) -> bool {
+        self.ignore == Some(true)
+            || self.policy_tag.as_ref().is_some_and(|tag| !tag.is_empty())
+            || self.inner.values().any(Self::protects)
+    }
 }
 
 impl Mapping {
@@ -58,5 +73,32 @@ impl Mapping {
     pub(super) fn json_type(&self) -> Type {
         let chosen = self.types.iter().find_map(|types| types.get("google.protobuf.Struct"));
         chosen.map(|(ty, _)| *ty).filter(|ty| ty.kind == Kind::Json).unwrap_or(Kind::String.into())
+    }
+}
+
+pub(super) fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
+    if overrides.is_empty() {
+        return Ok(());
+    }
+    let names = || message.fields.iter().map(|field| &*field.name);
+    let known: HashSet<_> = names().collect();
+    let Some((name, entry)) = overrides.iter().find(|(name, _)| !known.contains(name.as_str()))
+    else {
+        return Ok(());
+    };
+    let (path, message) = (dotted(path, name), message.name.to_string());
+    let choices = suggest(name, names());
+    let problem = if entry.protects() {
+        CompileError::NoSuchProtectedField { path, message, choices }
+    } else {
+        CompileError::NoSuchField { path, message, help: choices }
+    };
+    Err(problem.at(&entry.position))
+}
+
+pub(super) fn refuse_inner(path: &str, inner: &Overrides) -> Result<()> {
+    match inner.values().next() {
+        Some(entry) => Err(CompileError::NothingInside(path.to_owned()).at(&entry.position)),
+        None => Ok(()),
     }
 }

@@ -39,6 +39,11 @@ pub(crate) enum CompileError {
     #[error("`{path}` matches no field of `{message}`")]
     #[diagnostic(help("if the field is retired, remove this entry. Otherwise, {help}"))]
     NoSuchField { path: String, message: String, help: String },
+    #[error("`{path}` matches no field of `{message}`")]
+    #[diagnostic(help(
+        "if the field was renamed or moved, give this entry its new path, so that it stays protected. Remove the entry only if the field is deleted. For the path, {choices}"
+    ))]
+    NoSuchProtectedField { path: String, message: String, choices: String },
     #[error("`{0}` has no columns inside it to override")]
     #[diagnostic(help("override `{0}` itself, or remove this entry"))]
     NothingInside(String),

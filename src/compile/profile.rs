@@ -120,6 +120,11 @@ impl Profile {
         self == Self::ProtocGenBqSchema
     }
 
+    /// The name of the profile's writer, if that pairs fields with columns by their names.
+    pub(crate) fn writer_by_name(self) -> Option<&'static str> {
+        self.writer().map(Writer::name)
+    }
+
     pub(super) fn writer(self) -> Option<Writer> {
         match self {
             Self::StorageWrite => Some(Writer::StorageWrite),

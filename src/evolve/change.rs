@@ -7,7 +7,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::kind::Effect;
 use super::remedy::Remedy;
-use super::{ChangeKind, Rule, Severity, Target, remedy, wording};
+use super::{ChangeKind, Rule, Severity, Target, help, wording};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Position, shown};
 
@@ -18,7 +18,7 @@ pub struct Change {
     severity: Severity,
     column: String,
     position: Option<Position>,
-    pub(super) remedy: Remedy,
+    pub(super) remedy: Box<Remedy>,
     pub(super) permission: Option<Permission>,
     /// Worded when it is first asked for.
     help: OnceLock<Option<String>>,
@@ -67,7 +67,7 @@ impl Change {
 
     /// The remedy, for a warning or a refusal.
     pub fn help(&self) -> Option<&str> {
-        self.help.get_or_init(|| remedy::help(self)).as_deref()
+        self.help.get_or_init(|| help::of(self)).as_deref()
     }
 
     /// The line that causes the change.
@@ -77,11 +77,11 @@ impl Change {
 
     pub(crate) fn to_column(column: &str, kind: ChangeKind, target: Target) -> Self {
         Self {
-            severity: kind.rule().severity(target),
+            severity: kind.severity(target),
             kind,
             column: column.to_owned(),
             position: None,
-            remedy: Remedy::General,
+            remedy: Box::default(),
             permission: None,
             help: OnceLock::new(),
         }
@@ -96,8 +96,8 @@ impl Change {
         self
     }
 
-    pub(super) fn with_remedy(self, remedy: Remedy) -> Self {
-        Self { remedy, ..self }
+    pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Box::new(remedy), ..self }
     }
 
     pub(crate) fn permit(&mut self, permission: Permission) {
@@ -114,8 +114,13 @@ impl Change {
     }
 
     pub(crate) fn effect(&self) -> Effect {
-        let keeps_column = matches!(self.rule(), Rule::ColumnRemoved | Rule::ColumnRenamed);
-        if self.is_waived() && !keeps_column { Effect::Replaces } else { self.kind.effect() }
+        match &self.kind {
+            _ if !self.is_waived() || self.kind.abandons_column() => self.kind.effect(),
+            ChangeKind::TaggedFieldExposed { .. }
+            | ChangeKind::RedactedFieldExposed { .. }
+            | ChangeKind::IgnoredFieldExposed { .. } => Effect::Nothing,
+            _ => Effect::Replaces,
+        }
     }
 
     pub(crate) fn writes(&self) -> bool {

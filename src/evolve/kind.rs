@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Rule;
-use crate::schema::{Column, Expiry, Mode, Partitioning, Type};
+use super::{Rule, Severity, Target};
+use crate::enum_value::EnumValue;
+use crate::schema::{Column, ColumnSource, Conversion, Expiry, Mode, Partitioning, Type};
 
 /// What a [`Change`](crate::Change) is. A [`Rule`] may cover several kinds.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +37,26 @@ pub enum ChangeKind {
     PolicyTagMissing { vanished: String },
     /// A column of this type is gone, and nothing retires it.
     ColumnRemoved(Type),
-    /// The column's field now fills another column.
+    /// The column's field now fills a new column.
     ColumnRenamed { to: String },
+    /// The column's field now fills a column that another field has filled.
+    ColumnMerged { into: String },
+    /// The column's field, of this number, now fills another column, and this one is not its own.
+    ColumnDisplaced { number: i32, to: String },
+    /// Another field would fill a retired column. A side that has no known field is `None`.
+    ColumnReused { before: Option<ColumnSource>, after: Option<ColumnSource> },
+    /// The column keeps its type, but is filled by another conversion.
+    ConversionChanged { before: Conversion, after: Conversion },
+    /// Values of an enum that is stored by name, each before and after.
+    EnumValuesRenamed(Vec<(EnumValue, EnumValue)>),
+    /// Values of an enum that is stored by number, each before and after.
+    EnumValuesRenumbered(Vec<(EnumValue, EnumValue)>),
+    /// An open column would hold a field, named in full, that has this tag elsewhere or had it.
+    TaggedFieldExposed { field: String, tag: String },
+    /// A new open column would hold a field that is marked `debug_redact`.
+    RedactedFieldExposed { field: String },
+    /// A new open column would hold a field that is ignored elsewhere in the table.
+    IgnoredFieldExposed { field: String },
     /// A retired column stays. If it was REQUIRED, it is relaxed.
     ColumnRetired { column_type: Type, is_relaxed: bool },
     /// A column that only the table has stays. If it was REQUIRED, it is relaxed.
@@ -70,6 +89,10 @@ pub enum ChangeKind {
     TableCreated(Partitioning),
     /// The dataset is created.
     DatasetCreated { dataset: String, location: String },
+    /// The entry names another table. It is judged as new if no environment reaches the old one.
+    TableMoved { before: String, after: String, is_new: bool },
+    /// The schema file at this path has no lock beside it.
+    LockMissing(PathBuf),
     /// The table has left the config.
     TableRemoved,
     /// This file does not match the protos.
@@ -113,7 +136,18 @@ impl ChangeKind {
             | Self::PolicyTagUndeclared(_)
             | Self::PolicyTagMissing { .. } => Rule::PolicyTagChanged,
             Self::ColumnRemoved(_) => Rule::ColumnRemoved,
-            Self::ColumnRenamed { .. } => Rule::ColumnRenamed,
+            Self::ColumnRenamed { .. }
+            | Self::ColumnMerged { .. }
+            | Self::ColumnDisplaced { .. } => Rule::ColumnRenamed,
+            Self::ColumnReused { .. } => Rule::ColumnReused,
+            Self::ConversionChanged { .. }
+            | Self::EnumValuesRenamed(_)
+            | Self::EnumValuesRenumbered(_) => Rule::MeaningChanged,
+            Self::TaggedFieldExposed { .. }
+            | Self::RedactedFieldExposed { .. }
+            | Self::IgnoredFieldExposed { .. } => Rule::ColumnUnprotected,
+            Self::TableMoved { .. } => Rule::TableMoved,
+            Self::LockMissing(_) => Rule::LockMissing,
             Self::ColumnRetired { .. } | Self::ColumnUndeclared { .. } => Rule::ColumnKept,
             Self::TooManyColumns(_) => Rule::TooManyColumns,
             Self::PartitioningChanged { .. } => Rule::PartitioningChanged,
@@ -133,6 +167,24 @@ impl ChangeKind {
             Self::FileStale(_) | Self::FileMissing(_) => Rule::SchemaFileStale,
             Self::UnusedAllow(_) => Rule::UnusedAllow,
         }
+    }
+
+    pub(super) fn severity(&self, target: Target) -> Severity {
+        match self {
+            Self::ColumnRetired { .. } => Severity::Info,
+            Self::RedactedFieldExposed { .. } | Self::IgnoredFieldExposed { .. } => {
+                Severity::Warning
+            }
+            _ => self.rule().severity(target),
+        }
+    }
+
+    /// Whether it leaves a column with no field, and so retires it if it is let through.
+    pub(crate) fn abandons_column(&self) -> bool {
+        matches!(
+            self,
+            Self::ColumnRemoved(_) | Self::ColumnRenamed { .. } | Self::ColumnMerged { .. }
+        )
     }
 
     pub(super) fn effect(&self) -> Effect {

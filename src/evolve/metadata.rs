@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use super::retired::ByName;
 use super::{ChangeKind, Differ, Target};
 use crate::schema::{Column, description};
 
@@ -23,6 +22,9 @@ impl Differ<'_> {
             merged.policy_tags = merged.policy_tags.take().or_else(|| old.policy_tags.clone());
         } else {
             merged.description.clone_from(&new.description);
+            if new.policy_tags.is_none() {
+                merged.former_tags = old.known_tags().to_vec();
+            }
         }
 
         let mut report = |kind| self.report(self.change(path, kind).at(&new.position));
@@ -41,31 +43,18 @@ impl Differ<'_> {
             report(ChangeKind::DefaultChanged { before, after });
         }
 
-        if old.policy_tags() != merged.policy_tags() {
-            let before = old.policy_tags().to_vec();
-            report(match merged.policy_tags.clone() {
-                Some(after) if before.is_empty() => ChangeKind::PolicyTagAdded(after),
-                Some(after) => ChangeKind::PolicyTagChanged { before, after },
-                None => ChangeKind::PolicyTagUndeclared(before),
-            });
+        match (old.known_tags(), &merged.policy_tags) {
+            (before, Some(after)) if before != after && !before.is_empty() => {
+                report(ChangeKind::PolicyTagChanged {
+                    before: before.to_vec(),
+                    after: after.clone(),
+                });
+            }
+            _ if old.policy_tags() == merged.policy_tags() => {}
+            (_, Some(after)) => report(ChangeKind::PolicyTagAdded(after.clone())),
+            (before, None) => report(ChangeKind::PolicyTagUndeclared(before.to_vec())),
         }
     }
-
-    pub(super) fn untagged_twin(&mut self, path: &str, added: &Column, tagged: &[&Column]) {
-        if let Some(tagged) = tagged.iter().find(|tagged| !is_protected_like(added, tagged)) {
-            let kind = ChangeKind::PolicyTagMissing { vanished: tagged.name.clone() };
-            self.report(self.change(path, kind).at(&added.position));
-        }
-    }
-}
-
-/// Whether `added` has a tag wherever `tagged` has one, should it be that column under a new name.
-fn is_protected_like(added: &Column, tagged: &Column) -> bool {
-    let counterparts = ByName::new(&added.fields);
-    let mut tagged_inside = tagged.fields().iter().filter(|column| column.holds_tag());
-    added.holds_tag()
-        && tagged_inside
-            .all(|old| counterparts.get(&old.name).is_none_or(|new| is_protected_like(new, old)))
 }
 
 pub(super) fn merge_other(old: &Column, new: &Column) -> Option<Box<Map<String, Value>>> {

@@ -2,24 +2,32 @@
 
 mod change;
 mod differ;
+mod fields;
+mod help;
 mod kind;
+mod meaning;
 mod metadata;
+mod path;
 mod remedy;
 mod report;
-mod retired;
 mod rules;
+mod twins;
+mod union;
 mod wording;
 
 use crate::schema::Schema;
 pub use change::Change;
 pub(crate) use change::Permission;
 pub(crate) use differ::Differ;
+pub(crate) use fields::Reservation;
 pub use kind::ChangeKind;
+pub(crate) use path::Path;
+pub(crate) use remedy::{ConfigTable, Remedy, Situation};
 pub(crate) use report::Refusal;
 pub use report::{Report, TableReport};
-pub(crate) use retired::{adopt_all, adopt_retired};
 pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
+pub(crate) use union::{Take, annotate, take_columns};
 #[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 
@@ -43,7 +51,8 @@ impl Evolution {
 /// Judges the change from `old` to `new`.
 ///
 /// Columns pair by name, ignoring case and order, at every depth. Adding a NULLABLE or REPEATED
-/// column and relaxing a REQUIRED one are the only safe changes of shape.
+/// column and relaxing a REQUIRED one are the only safe changes of shape. Where both schemas
+/// were compiled from messages, each column must also keep its field and its meaning.
 ///
 /// ```
 /// use bqschemaupdater::{Rule, Schema, evolve};
@@ -56,5 +65,5 @@ impl Evolution {
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
 pub fn evolve(old: &Schema, new: &Schema) -> Evolution {
-    Differ::new(Target::File, None).evolve(old, new, None)
+    Differ::offline(old, new, &std::sync::Arc::default())
 }

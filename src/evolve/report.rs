@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Change, ChangeKind, Rule, Severity, wording};
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Problem};
 use crate::lines::{Lines, Tone};
 use crate::text::counted;
@@ -98,8 +99,7 @@ impl Report {
     pub fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
         let safe = count(|change| change.writes() && !change.is_refused());
-        let warnings =
-            count(|change| change.severity() == Severity::Warning && change.help().is_some());
+        let warnings = count(|change| change.severity() == Severity::Warning);
         let refused = count(Change::is_refused);
         let mut parts = Vec::new();
         if safe > 0 || refused == 0 {
@@ -126,6 +126,18 @@ fn sign(change: &Change) -> Option<(char, Tone)> {
 }
 
 impl Report {
+    fn findings(&self, severity: Severity) -> impl Iterator<Item = (&str, &Change)> {
+        self.changes().filter(move |(_, change)| change.severity() == severity)
+    }
+
+    /// The warnings, for a caller that does not print the whole report.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        self.findings(Severity::Warning).map(|(table, change)| {
+            let message = format!("{table}: {} [{}]", change.message(), change.rule());
+            Diagnostic { message, ..change.diagnostic() }
+        })
+    }
+
     pub(crate) fn lines(&self) -> Lines {
         let mut lines = Lines::default();
         for table in &self.tables {
@@ -144,11 +156,9 @@ impl Report {
             }
             lines.push_blank();
         }
-        for (severity, tone) in [(Severity::Warning, Tone::Warning), (Severity::Error, Tone::Error)]
-        {
-            let findings =
-                self.changes().filter(|(_, c)| c.severity() == severity && c.help().is_some());
-            for (table, change) in findings {
+        for severity in [Severity::Warning, Severity::Error] {
+            let tone = if severity == Severity::Error { Tone::Error } else { Tone::Warning };
+            for (table, change) in self.findings(severity) {
                 lines.append(
                     change
                         .diagnostic()

@@ -96,7 +96,10 @@ catalogue! {
     "An untagged column gets a policy tag. Readers without access to the tag can no longer read it."
 
     PolicyTagChanged "policy-tag-changed" Warning Error
-    "A policy tag is replaced or cleared, or an untagged column appears beside a tagged one of the same type that the proto does not account for (a rename, perhaps). Either can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply."
+    "A policy tag is replaced or cleared, or a new column is open and may be a tagged one in disguise: a tagged column of its type has vanished, at any depth, or a retired tagged column has its name. Each can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply."
+
+    ColumnUnprotected "column-unprotected" Error Error
+    "Offline only: a new column has no policy tag, though its field had one in the baseline or has one anywhere in the project. That includes a field inside a column that holds a whole message. Give the column a tag, `ignore = true`, or `policy_tag = \"\"` to say that it is open on purpose. For a field that is only marked `debug_redact`, or is ignored elsewhere in the table, this is a warning."
 
     RequiredColumnAdded "required-column-added" Error Error
     "A new REQUIRED column in an existing table or RECORD. Old rows have no value for it, so BigQuery refuses. Make it NULLABLE."
@@ -108,13 +111,19 @@ catalogue! {
     "Any change of mode but REQUIRED to NULLABLE. Keep the old mode, or add a field under a new name and retire the old one."
 
     ColumnRemoved "column-removed" Error Error
-    "Offline only: a column is gone and the proto does not account for it. Its data stays in the table, and a later field of that name would be mixed with it. Write `reserved \"name\";` in the message to retire it."
+    "Offline only: a column is gone and nothing retires it. Its data stays in the table, and a later field of that name would be mixed with it. To retire it, write `reserved \"name\";` in the message. With a `schema_dir`, reserving its number does too."
 
     ColumnRenamed "column-renamed" Error Error
-    "Offline only: a field kept its number and got a new name. BigQuery knows columns by name, so the data would be split between two. Pin the old column name with a `name` override, or reserve the old name to start a new column."
+    "Offline only: a field keeps its number and fills another column than before, also if another field now has the old name. BigQuery knows columns by name, so the data would be split or mixed. Pin the old column name with a `name` override, or reserve the old name to start a new column."
+
+    ColumnReused "column-reused" Error Error
+    "Offline only: a retired column would be filled by another field, through the same name, a name that differs by case, or a `name` override. The column would then hold two kinds of data. Give the field another column. The field that the column had may come back, with the same number and type."
+
+    MeaningChanged "meaning-changed" Error Error
+    "Offline only: a column keeps its type, but its values would mean something else. Either the conversion differs (`double` to Duration, `string` to Struct, enum to `string` or to an integer), or an enum stored by name renames a value, or an enum stored by number renumbers one. Add a field under a new name and retire the old one, or waive the rule once every query reads both forms."
 
     ColumnKept "column-kept" Info Warning
-    "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. Offline, the proto must account for it: its name or its former field's is `reserved`, its field is ignored, or it is a RECORD whose columns are all accounted for."
+    "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. For a retired column this is info, on a table too. A column that only the table has is a warning, and stays REQUIRED if it has a default."
 
     TooManyColumns "too-many-columns" Error Error
     "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table."
@@ -140,11 +149,17 @@ catalogue! {
     DatasetAdded "dataset-added" Info Info
     "The dataset is missing, and `--create-dataset` asks for it. Its location cannot be changed later."
 
+    TableMoved "table-moved" Warning Warning
+    "The entry names another table than before. If no environment reaches the old table any more, the entry is judged as a new table. The columns that were already retired stay in its files."
+
     TableRemoved "table-removed" Warning Warning
     "A table has left the config. Nothing is deleted, but changes to its message are no longer checked."
 
-    SchemaFileStale "schema-file-stale" Error Error
-    "`check` only: the schema file is missing or does not match the protos. Order and further retired columns do not count. Run `bqschemaupdater generate`."
+    SchemaFileStale "schema-file-stale" Error Warning
+    "The schema file or the lock is missing, or does not match the protos. The order of columns and further retired ones do not count. `check` refuses this, and `plan`, `apply`, the exports and `build.rs` warn of it. Run `bqschemaupdater generate`."
+
+    LockMissing "lock-missing" Warning Warning
+    "A schema file has no lock beside it, as after an upgrade from 0.1.0. Without git, only the shape of its columns can then be checked. Run `bqschemaupdater generate`, and commit the lock."
 
     UnusedAllow "unused-allow" Warning Warning
     "An `allow` entry waives nothing. Remove it, or it will hide a later mistake."

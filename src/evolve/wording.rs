@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::change::Permission;
 use super::{Change, ChangeKind};
-use crate::schema::{Partitioning, limits};
+use crate::schema::{ColumnSource, Conversion, Partitioning, limits};
 use crate::source::shown;
 use crate::text::counted;
 
@@ -39,7 +39,7 @@ fn detail(kind: &ChangeKind) -> String {
         ModeChanged { before, after } => format!("{before} → {after}"),
         TypeChanged { before, after } => format!("{before} → {after}"),
         CollationChanged { before, after } => format!("collation {before:?} → {after:?}"),
-        DescriptionChanged { after, .. } => description(after),
+        DescriptionChanged { before, after } => description(before, after),
         DefaultChanged { before, after } => {
             let [before, after] = [before, after].map(|value| value.as_deref().unwrap_or("none"));
             format!("default {before} → {after}")
@@ -54,6 +54,39 @@ fn detail(kind: &ChangeKind) -> String {
         }
         ColumnRemoved(column_type) => format!("{column_type} removed"),
         ColumnRenamed { to } => format!("renamed to {to}"),
+        ColumnMerged { into } => format!("renamed to {into}, which is another field's column"),
+        ColumnDisplaced { number, to } => {
+            format!("(field {number}) renamed to {to}, while another takes its name")
+        }
+        ColumnReused { before, after } => {
+            let before = before
+                .as_ref()
+                .map_or("is retired".to_owned(), |source| format!("was {}", field(source)));
+            format!(
+                "{before}, and would be {}",
+                after.as_ref().map_or("an extra column".to_owned(), field)
+            )
+        }
+        ConversionChanged { before, after } => {
+            format!("holds {} → {}", contents(before), contents(after))
+        }
+        EnumValuesRenamed(values) => {
+            some_of(values, |(before, after)| format!("{} → {}", before.name, after.name))
+        }
+        EnumValuesRenumbered(values) => some_of(values, |(before, after)| {
+            format!("{} {} → {}", before.name, before.number, after.number)
+        }),
+        TaggedFieldExposed { field, .. } => {
+            format!("has no policy tag, though its field {field} is tagged elsewhere, or was")
+        }
+        RedactedFieldExposed { field } => {
+            format!("has no policy tag, though its field {field} is marked debug_redact")
+        }
+        IgnoredFieldExposed { field } => {
+            format!("has no policy tag, though its field {field} is ignored elsewhere in the table")
+        }
+        TableMoved { before, after, .. } => format!("the table {before} → {after}"),
+        LockMissing(path) => format!("{} has no lock file", shown(path)),
         ColumnRetired { column_type, is_relaxed }
         | ColumnUndeclared { column_type, is_relaxed } => {
             let relaxation = if *is_relaxed { ", REQUIRED → NULLABLE" } else { "" };
@@ -113,6 +146,24 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
             "the table keeps the column, and queries would silently read NULL from new rows"
         }
         ColumnRenamed { .. } => "old rows would stay in one column and new rows go to another",
+        ColumnMerged { .. } | ColumnDisplaced { .. } | ColumnReused { .. } => {
+            "one column would hold the data of two fields"
+        }
+        ConversionChanged { .. } | EnumValuesRenumbered(_) => {
+            "old and new rows would look alike and mean different things"
+        }
+        EnumValuesRenamed(_) => "old rows keep the old name, so a query for either would miss rows",
+        TaggedFieldExposed { .. } => "protected data would land in an open column",
+        RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => {
+            "sensitive data may land in an open column"
+        }
+        TableMoved { is_new: true, .. } => {
+            "it is judged as a new table, and the old one keeps its rows"
+        }
+        TableMoved { is_new: false, .. } => {
+            "an environment still reaches the old table, so its rules still hold"
+        }
+        LockMissing(_) => "where there is no git history, only the shape of its columns is checked",
         ColumnUndeclared { .. } => "the table has this column and the proto does not",
         TooManyColumns(_) => &format!("BigQuery allows {}", limits::MAX_COLUMNS),
         PartitioningChanged { .. } => "BigQuery fixes partitioning when it creates a table",
@@ -144,12 +195,64 @@ fn list(items: &[String]) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
-fn description(text: &str) -> String {
+fn some_of<T>(items: &[T], describe: impl Fn(&T) -> String) -> String {
+    const MOST_SHOWN: usize = 10;
+    let mut shown: Vec<_> = items.iter().take(MOST_SHOWN).map(describe).collect();
+    if items.len() > MOST_SHOWN {
+        shown.push(format!("and {} more", items.len() - MOST_SHOWN));
+    }
+    shown.join(", ")
+}
+
+fn field(source: &ColumnSource) -> String {
+    format!("field {} = {}", source.field, source.number)
+}
+
+/// What a column holds that is filled by this conversion.
+fn contents(conversion: &Conversion) -> String {
+    use Conversion::*;
+    let text = match conversion {
+        Value => "a plain value",
+        JsonText => "JSON from a string",
+        Base64 => "bytes in base64",
+        Microseconds => "an integer as microseconds",
+        Days => "an integer as days",
+        EnumName(_) => "an enum's name",
+        EnumNumber(_) => "an enum's number",
+        Timestamp => "a Timestamp",
+        DurationSeconds => "a Duration in seconds",
+        DurationInterval | DurationText => "a Duration",
+        Date => "a Date",
+        TimeOfDay => "a TimeOfDay",
+        LatLng => "a LatLng",
+        Decimal => "a Decimal",
+        Record | MapEntries => "a message's fields",
+        StructJson => "a Struct as JSON",
+        MessageJson | RecursionJson => "a message as JSON",
+        MessageBytes => "an encoded message",
+        ListJson(item) => &format!("a whole list, each item {}", contents(item)),
+        MapJson(item) => &format!("a whole map, each item {}", contents(item)),
+        Unknown => "whatever its writers send",
+    };
+    text.to_owned()
+}
+
+/// Quotes the new description, from near the first word that differs.
+fn description(before: &str, after: &str) -> String {
     const SHOWN_CHARS: usize = 60;
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match words.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("description \"{}…\"", &words[..end]),
-        None if words.is_empty() => "description removed".to_owned(),
-        None => format!("description \"{words}\""),
+    const WORDS_OF_CONTEXT: usize = 2;
+    let words: Vec<_> = after.split_whitespace().collect();
+    if words.is_empty() {
+        return "description removed".to_owned();
+    }
+    let shared = before.split_whitespace().zip(&words).take_while(|(old, new)| old == *new).count();
+    let through_difference = words[..words.len().min(shared + 1)].join(" ");
+    let mut text = words.join(" ");
+    if through_difference.chars().count() > SHOWN_CHARS && shared > WORDS_OF_CONTEXT {
+        text = format!("…{}", words[shared - WORDS_OF_CONTEXT..].join(" "));
+    }
+    match text.char_indices().nth(SHOWN_CHARS) {
+        Some((end, _)) => format!("description \"{}…\"", &text[..end]),
+        None => format!("description \"{text}\""),
     }
 }

@@ -1,178 +1,298 @@
-//! What each table was at a git revision: its schema file there, or else its protos compiled.
+//! What a project's tables were: in the files on disk, or at a git revision.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::config::{Config, Entry};
+use super::at_revision::ProjectAtRevision;
+use super::config::Entry;
 use super::git::Revision;
-use super::review::{Past, read_schema};
-use super::{Project, ProjectTable, compile_entries, entries, open_workspace};
-use crate::error::{Error, ErrorKind, Problem, Result, problem_kind};
-use crate::files::{Files, MAX_SOURCE_MIB};
-use crate::proto::Workspace;
+use super::lock::{self, Header, Lock};
+use super::places::Places;
+use super::stored::{Contents, StoredTable, TablePaths};
+use super::{Project, ProjectTable};
+use crate::error::Result;
+use crate::evolve::{Rule, Take, annotate, take_columns};
+use crate::files::{Files, MAX_DATA_MIB};
+use crate::parallel;
 use crate::schema::Schema;
+use crate::source::Source;
+use crate::table::Settings;
 
-#[derive(Debug, thiserror::Error, miette::Diagnostic)]
-#[error("cannot read the baseline at {revision}: {cause}")]
-#[diagnostic(help("{help}"))]
-struct Unreadable {
-    revision: String,
-    cause: String,
-    help: String,
-}
-problem_kind!(Unreadable, Baseline);
-
-pub(super) struct Baseline<'a> {
-    revision: &'a Revision,
-    project: &'a Project,
-    /// The config at the revision.
-    config: Config,
-    workspace: OnceLock<Result<Workspace<'a>>>,
-    /// For the key of each table that the project had then too, its entry then.
-    earlier: HashMap<&'a str, Entry>,
-    /// The keys that the config had then, for tables that it has no more.
-    pub removed: Vec<String>,
-    /// What the revision's protos compile to, for the tables that have needed it.
-    compiled: HashMap<&'a str, Schema>,
+/// What one table was.
+pub(super) struct Baseline {
+    /// Every column that it had, with its source where that is known.
+    pub schema: Schema,
+    pub places: Places,
+    pub settings: Option<Settings>,
+    pub knowledge: Knowledge,
 }
 
-impl<'a> Baseline<'a> {
+/// How much a baseline knows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Knowledge {
+    Lock,
+    /// A schema file, and perhaps the protos of its time.
+    SchemaFile,
+    /// Only protos, which do not say what their reserved names stood for.
+    Protos,
+}
+
+/// What all the tables were at one time.
+pub(super) struct Baselines<'a> {
+    files: &'a dyn Files,
+    revision: Option<&'a Revision>,
+    records: Vec<Record>,
+    /// For the key of each of the project's entries, the record that it continues.
+    continued: HashMap<&'a str, usize>,
+    /// Whether a merge conflict is read for what it holds, since it is about to be mended.
+    pub mends_conflicts: bool,
+}
+
+/// What is known of one table, before its files are parsed.
+struct Record {
+    key: String,
+    /// Its entry in the revision's config.
+    entry: Option<Entry>,
+    paths: Option<TablePaths>,
+    lock: Option<Arc<Source>>,
+    has_schema_file: bool,
+    places: Places,
+    /// Where there is no lock, what the revision's protos compile to.
+    compiled: Option<Schema>,
+}
+
+impl<'a> Baselines<'a> {
+    /// The files in `schema_dir` as they are now. No git is consulted.
+    pub fn of_files(project: &'a Project) -> Result<Self> {
+        let mut baselines = Self::new(project.files(), None);
+        baselines.find_records(project, project.config.schema_dir.as_deref(), Vec::new())?;
+        Ok(baselines)
+    }
+
     pub fn at(revision: &'a Revision, project: &'a Project) -> Result<Self> {
         let open = || {
-            let mut baseline = Self {
-                revision,
+            let earlier = ProjectAtRevision::new(revision, project)?;
+            let entries = earlier
+                .entries()?
+                .into_iter()
+                .map(|entry| (Places::of(&earlier.config, &entry), entry));
+            let schema_dir =
+                earlier.config.schema_dir.as_ref().or(project.config.schema_dir.as_ref());
+            let mut baselines = Self::new(revision, Some(revision));
+            baselines.find_records(
                 project,
-                config: config_at(revision, &project.config)?,
-                workspace: OnceLock::new(),
-                earlier: HashMap::default(),
-                removed: Vec::new(),
-                compiled: HashMap::default(),
-            };
-            baseline.pair(&baseline.entries()?)?;
-            Ok(baseline)
+                schema_dir.map(|folder| folder.as_path()),
+                entries.collect(),
+            )?;
+            baselines.compile_unlocked(project, &earlier)?;
+            Ok(baselines)
         };
-        open().map_err(|error| unreadable(revision, &error))
+        open().map_err(|error| revision.unreadable(&error))
     }
 
-    fn workspace(&self) -> Result<&Workspace<'a>> {
-        let open = || Ok(open_workspace(&self.config, self.revision, Some(&self.project.cache))?.0);
-        self.workspace.get_or_init(open).as_ref().map_err(Clone::clone)
-    }
-
-    fn entries(&self) -> Result<Vec<Entry>> {
-        if self.config.discover {
-            return Ok(entries::of(&self.config, self.workspace()?)?.0);
+    fn new(files: &'a dyn Files, revision: Option<&'a Revision>) -> Self {
+        Self {
+            files,
+            revision,
+            records: Vec::new(),
+            continued: HashMap::default(),
+            mends_conflicts: false,
         }
-        let mut entries = Vec::new();
-        for entry in &self.config.entries {
-            // With no config to say so, a table existed if its message did.
-            let message = entry.message.as_deref().unwrap_or_default();
-            if self.config.path.is_some() || self.workspace()?.declares(message)? {
-                entries.push(entry.clone());
+    }
+
+    fn find_records(
+        &mut self,
+        project: &'a Project,
+        schema_dir: Option<&std::path::Path>,
+        entries: Vec<(Places, Entry)>,
+    ) -> Result<()> {
+        let listed =
+            schema_dir.map(|folder| self.files.list(folder)).transpose()?.unwrap_or_default();
+        let stems = |suffix| {
+            listed.iter().filter_map(|file| file.name.strip_suffix(suffix)).collect::<BTreeSet<_>>()
+        };
+        let (locks, schemas) = (stems(".lock"), stems(".json"));
+        let record = |key: &str, places, entry| Record {
+            key: key.to_owned(),
+            entry,
+            paths: schema_dir.map(|folder| TablePaths::new(folder, key)),
+            lock: None,
+            has_schema_file: schemas.contains(key),
+            places,
+            compiled: None,
+        };
+        let mut unclaimed: BTreeSet<&str> = locks.union(&schemas).copied().collect();
+        for (places, entry) in entries {
+            unclaimed.remove(entry.key.as_str());
+            self.records.push(record(&entry.key.clone(), places, Some(entry)));
+        }
+        self.records.extend(unclaimed.into_iter().map(|key| record(key, Places::default(), None)));
+
+        let sources = parallel::try_map(&self.records, |record| match &record.paths {
+            Some(paths) if locks.contains(record.key.as_str()) => {
+                self.files.read_text(&paths.lock, MAX_DATA_MIB)
+            }
+            _ => Ok(None),
+        })?;
+        let keys: HashSet<_> = project.entries().map(|entry| &entry.key).collect();
+        for (record, source) in self.records.iter_mut().zip(sources) {
+            let is_table = record.entry.is_some() || keys.contains(&record.key);
+            if let Some(source) = source
+                && (is_table || lock::is_ours(&source.text))
+            {
+                record.places = Header::salvage(&source).places;
+                record.lock = Some(source);
             }
         }
-        Ok(entries)
-    }
-
-    /// Finds each table's earlier entry: by where the table is, or else by its key.
-    fn pair(&mut self, entries: &[Entry]) -> Result<()> {
-        let place =
-            |config: &Config, entry| config.place_of(entry, None).map(|place| place.to_string());
-        let by_place = entries.iter().map(|entry| Ok((place(&self.config, entry)?, entry)));
-        let by_place: HashMap<_, _> = by_place.collect::<Result<_>>()?;
-        let by_key: HashMap<_, _> = entries.iter().map(|entry| (&entry.key, entry)).collect();
-        for entry in self.project.entries() {
-            let earlier =
-                by_place.get(&place(&self.project.config, entry)?).or(by_key.get(&entry.key));
-            self.earlier.extend(earlier.map(|&earlier| (entry.key.as_str(), earlier.clone())));
-        }
-        let continued: HashSet<_> = self.earlier.values().map(|entry| &entry.key).collect();
-        self.removed = entries
-            .iter()
-            .map(|entry| &entry.key)
-            .filter(|key| !continued.contains(key))
-            .cloned()
-            .collect();
+        self.pair(project);
         Ok(())
     }
 
-    pub fn had(&self, table: &ProjectTable) -> bool {
-        self.earlier.contains_key(table.entry.key.as_str())
+    /// An entry continues the record of its key, unless its table is that of another record.
+    fn pair(&mut self, project: &'a Project) {
+        let records = || self.records.iter().zip(0..);
+        let by_key: HashMap<_, _> = records().map(|(record, index)| (&record.key, index)).collect();
+        let mut by_place = HashMap::default();
+        for (record, index) in records() {
+            if let Some(place) = record.places.top_level() {
+                by_place.entry(place).or_insert(index);
+            }
+        }
+        for entry in project.entries() {
+            let places = Places::of(&project.config, entry);
+            let own: Option<usize> = by_key.get(&entry.key).copied();
+            let index = match own {
+                Some(own) if self.records[own].places.top_level() == places.top_level() => {
+                    Some(own)
+                }
+                _ => places.top_level().and_then(|place| by_place.get(place)).copied().or(own),
+            };
+            self.continued.extend(index.map(|index| (entry.key.as_str(), index)));
+        }
     }
 
-    pub fn former(&self, table: &ProjectTable) -> Option<Schema> {
-        self.compiled.get(table.entry.key.as_str()).cloned()
-    }
-
-    /// `None` for a table that is new, or that has no schema file and is not compiled yet.
-    pub fn past(&self, table: &ProjectTable) -> Result<Option<Past>> {
-        let key = table.entry.key.as_str();
-        let filed = read_schema(self.revision, self.schema_file(table).as_deref());
-        let filed = filed.map_err(|error| unreadable(self.revision, &error))?;
-        let former = self.former(table);
-        let settings = self.earlier.get(key).map(|entry| entry.settings.clone());
-        Ok(filed.or_else(|| former.clone()).map(|schema| Past { schema, former, settings }))
-    }
-
-    fn schema_file(&self, table: &ProjectTable) -> Option<std::path::PathBuf> {
-        let earlier = self.earlier.get(table.entry.key.as_str());
-        earlier
-            .and_then(|entry| self.config.schema_file(&entry.key))
-            .or(self.project.schema_file(table))
-    }
-
-    /// Compiles the revision's protos for these tables.
-    pub fn compile(&mut self, tables: &[&'a ProjectTable]) -> Result<()> {
-        let is_filed = |table: &&ProjectTable| {
-            self.schema_file(table).is_some_and(|path| self.revision.real_path(&path).is_some())
+    /// Compiles the revision's protos for the tables that have no lock, and are judged or have tags.
+    fn compile_unlocked(&mut self, project: &Project, earlier: &ProjectAtRevision) -> Result<()> {
+        let judged = self.judged(project);
+        let (mut needed, mut helpful) = (Vec::new(), Vec::new());
+        for (index, record) in self.records.iter_mut().enumerate() {
+            let Some(entry) = &record.entry else { continue };
+            if record.lock.is_some() || !(judged.contains(&index) || entry.protects_fields()) {
+                continue;
+            }
+            if judged.contains(&index) && !record.has_schema_file {
+                needed.push(record)
+            } else {
+                helpful.push(record)
+            }
+        }
+        let compile = |records: Vec<&mut Record>| -> Result<()> {
+            let schemas = earlier
+                .compile(records.iter().filter_map(|record| record.entry.clone()).collect())?;
+            records
+                .into_iter()
+                .zip(schemas)
+                .for_each(|(record, schema)| record.compiled = Some(schema));
+            Ok(())
         };
-        let (filed, unfiled): (Vec<_>, Vec<_>) =
-            tables.iter().copied().filter(|table| self.had(table)).partition(is_filed);
-        let needed =
-            self.compile_now(&unfiled).map_err(|error| unreadable(self.revision, &error))?;
-        // Beside a file, the protos only tell a rename from a removal, and either is refused.
-        let helpful = self.compile_now(&filed).unwrap_or_default();
-        self.compiled.extend(needed.into_iter().chain(helpful));
+        compile(needed)?;
+        // A project may keep its protos out of git and commit only schema files, which then suffice.
+        let _ = compile(helpful);
         Ok(())
     }
 
-    fn compile_now(&self, tables: &[&'a ProjectTable]) -> Result<Vec<(&'a str, Schema)>> {
-        if tables.is_empty() {
-            return Ok(Vec::new());
+    /// The records that the selected tables continue.
+    fn judged(&self, project: &Project) -> HashSet<usize> {
+        project
+            .tables
+            .iter()
+            .filter_map(|table| self.continued.get(table.name()))
+            .copied()
+            .collect()
+    }
+
+    /// `None` for a table that is new.
+    pub fn of(&self, table: &ProjectTable) -> Result<Option<Baseline>> {
+        let Some(&index) = self.continued.get(table.name()) else { return Ok(None) };
+        let baseline = self.load(&self.records[index], table);
+        baseline.map_err(|error| {
+            self.revision.map_or(error.clone(), |revision| revision.unreadable(&error))
+        })
+    }
+
+    fn load(&self, record: &Record, table: &ProjectTable) -> Result<Option<Baseline>> {
+        let mut stored = StoredTable { schema: None, lock: record.lock.clone() };
+        if let Some(paths) = &record.paths
+            && record.has_schema_file
+        {
+            stored.schema = self.files.read_text(&paths.schema, MAX_DATA_MIB)?;
         }
-        let keys = tables.iter().map(|table| table.entry.key.as_str());
-        let compiled = compile_entries(
-            self.workspace()?,
-            keys.clone().map(|key| self.earlier[key].clone()).collect(),
-        )?;
-        Ok(keys.zip(compiled.tables.into_iter().map(|table| table.schema)).collect())
+        let contents = if self.mends_conflicts && stored.is_conflicted()? {
+            stored.salvage()
+        } else {
+            stored.contents()?
+        };
+        let mut settings = record.entry.as_ref().map(|entry| entry.settings.clone());
+        let (schema, knowledge) = match (contents, &record.compiled) {
+            (Some(Contents { schema, header: Some(header) }), _) => {
+                // The lock says nothing of the other settings, so without a config they have not changed.
+                let settings = settings.get_or_insert_with(|| table.entry.settings.clone());
+                (settings.partitioning, settings.expiry) = (header.partitioning, header.expiry);
+                (schema, Knowledge::Lock)
+            }
+            (Some(Contents { schema, header: None }), _) => {
+                (record.complete(schema, table), Knowledge::SchemaFile)
+            }
+            (None, Some(compiled)) => (compiled.clone(), Knowledge::Protos),
+            (None, None) => return Ok(None),
+        };
+        Ok(Some(Baseline { schema, places: record.places.clone(), settings, knowledge }))
+    }
+
+    /// The schemas of the tables that are not being judged, where they may hold a tag.
+    pub fn of_other_tables(&self, project: &Project) -> Vec<Schema> {
+        let judged = self.judged(project);
+        let others: Vec<_> =
+            self.records.iter().enumerate().filter(|(index, _)| !judged.contains(index)).collect();
+        let schemas = parallel::map(&others, |(_, record)| match &record.lock {
+            Some(lock) if lock::may_hold_tags(&lock.text) => Some(Lock::salvage(lock).schema),
+            _ => record.compiled.clone(),
+        });
+        schemas.into_iter().flatten().collect()
+    }
+
+    /// The keys of the tables that the project had, and has no more.
+    pub fn removed(&self, project: &Project) -> Vec<String> {
+        let continued: HashSet<_> = self.continued.values().copied().collect();
+        // Beside the config, a JSON file may be anything.
+        let has_own_folder = project.config.schema_dir.as_ref() != Some(&project.config.folder);
+        let was_table = |record: &Record| match self.revision {
+            Some(_) => record.entry.is_some(),
+            None => record.lock.is_some() || (record.has_schema_file && has_own_folder),
+        };
+        let records = self.records.iter().enumerate();
+        let removed =
+            records.filter(|(index, record)| !continued.contains(index) && was_table(record));
+        removed.map(|(_, record)| record.key.clone()).collect()
     }
 }
 
-fn unreadable(revision: &Revision, error: &Error) -> Error {
-    let (cause, help) = (error.message(), error.help());
-    let help = match help {
-        Some(help) if error.kind() == ErrorKind::Baseline => help,
-        _ => "check against an earlier revision with --against REV, then commit the repair with this hook skipped. \
-            If the protos are not in git, commit schema files to compare with: `bqschemaupdater schema TABLE` prints one"
-            .to_owned(),
-    };
-    Unreadable { revision: revision.name.clone(), cause, help }.at(error.position())
-}
-
-fn config_at(revision: &Revision, current: &Config) -> Result<Config> {
-    let Some(path) = &current.path else { return Ok(current.clone()) };
-    let source: Option<Arc<_>> = match revision.read_text(path, MAX_SOURCE_MIB)? {
-        Some(source) => Some(source),
-        None => revision
-            .former_path(path)?
-            .map_or(Ok(None), |path| revision.read_text(&path, MAX_SOURCE_MIB))?,
-    };
-    let mut config = match source {
-        Some(source) => Config::parse(&source)?,
-        None => Config { path: Some(path.clone()), ..Config::default() },
-    };
-    config.override_sources(current.overrides.clone());
-    Ok(config)
+impl Record {
+    /// Adds to a schema file what its lock would have said.
+    fn complete(&self, mut file: Schema, table: &ProjectTable) -> Schema {
+        annotate(&mut file, self.compiled.as_ref().unwrap_or(&table.schema));
+        let (Some(compiled), Some(entry)) = (&self.compiled, &self.entry) else { return file };
+        for allow in &entry.allow {
+            if matches!(allow.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
+                && compiled.find_path(&allow.column).is_none()
+                && let Some(column) = file.find_path_mut(&allow.column)
+            {
+                column.retire();
+            }
+        }
+        take_columns(&mut file, compiled, Take::All);
+        file
+    }
 }

@@ -1,15 +1,17 @@
 //! Loads a project: from a config or one message, with some or all of its tables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
 
 use super::config::{Config, Entry, SetSource, Sources};
+use super::git::{Revision, staged_files};
 use super::{Project, ProjectError};
 use crate::compile::Profile;
 use crate::error::Result;
-use crate::files::{current_dir, existing};
+use crate::files::{Files, MAX_SOURCE_MIB, current_dir, existing};
 use crate::proto::Roots;
+use crate::source::shown;
 use crate::table::TableId;
 use crate::text::{short_name, suggest};
 
@@ -27,6 +29,7 @@ pub struct ProjectBuilder {
     pub(crate) config: Option<PathBuf>,
     pub(crate) env: Option<String>,
     pub(crate) against: Option<String>,
+    pub(crate) is_staged: bool,
     pub(crate) only: Vec<String>,
     pub(crate) exclude: Vec<String>,
     pub(crate) message: Option<String>,
@@ -54,6 +57,12 @@ impl ProjectBuilder {
     /// Makes `check` and `generate` compare with the merge base of `HEAD` and this revision.
     pub fn against(&mut self, revision: impl Into<String>) -> &mut Self {
         self.against = Some(revision.into());
+        self
+    }
+
+    /// Reads the config, the protos and the files from the git index, and not from the disk.
+    pub fn staged(&mut self) -> &mut Self {
+        self.is_staged = true;
         self
     }
 
@@ -113,21 +122,61 @@ impl ProjectBuilder {
 
     /// Reads the config and the protos, and compiles the tables.
     pub fn load(&self) -> Result<Project> {
-        self.compile(self.load_config()?)
+        self.load_with(|_| Ok(()))
     }
 
-    pub(crate) fn load_config(&self) -> Result<Config> {
-        let describes_message =
-            self.table.is_some() || self.profile.is_some() || self.recursion_depth.is_some();
-        let mut config = match (&self.message, &self.config) {
-            (Some(message), None) => self.config_for(message.trim_start_matches('.'))?,
-            (None, Some(path)) if !describes_message => Config::load(path)?,
-            (None, None) if !describes_message => Config::load_nearest(&current_dir()?)?,
-            _ => return Err(ProjectError::ConfigAndMessage.into()),
-        };
+    /// `adjust` may change the config before its tables are compiled.
+    pub(crate) fn load_with(
+        &self,
+        adjust: impl FnOnce(&mut Config) -> Result<()>,
+    ) -> Result<Project> {
+        let (mut config, index) = self.load_config()?;
         config.override_sources(self.sources()?);
         config.env(self.env.as_deref())?;
-        Ok(config)
+        adjust(&mut config)?;
+        self.compile(config, index)
+    }
+
+    /// The config, and the git index if that is what is to be read.
+    fn load_config(&self) -> Result<(Config, Option<Revision>)> {
+        let describes_message =
+            self.table.is_some() || self.profile.is_some() || self.recursion_depth.is_some();
+        let index =
+            |folder: &Path| if self.is_staged { staged_files(folder).map(Some) } else { Ok(None) };
+        let path = match (&self.message, &self.config) {
+            (Some(message), None) => {
+                return Ok((
+                    self.config_for(message.trim_start_matches('.'))?,
+                    index(&current_dir()?)?,
+                ));
+            }
+            (None, Some(path)) if !describes_message => Config::locate(path)?,
+            (None, None) if !describes_message => Config::nearest(&current_dir()?)?,
+            _ => return Err(ProjectError::ConfigAndMessage.into()),
+        };
+        let Some(index) = index(path.parent().unwrap_or(&path))? else {
+            return Ok((Config::load(&path)?, None));
+        };
+        let source =
+            index.read_text(&path, MAX_SOURCE_MIB)?.ok_or(ProjectError::NotStaged(path))?;
+        Ok((Config::parse(&source)?, Some(index)))
+    }
+
+    fn generate_arguments(&self) -> Vec<String> {
+        let mut arguments = Vec::new();
+        if let Some(revision) = &self.against {
+            arguments.extend(["--against".to_owned(), revision.clone()]);
+        }
+        let paths = [
+            ("--config", self.config.as_slice()),
+            ("-I", &self.include),
+            ("--message-dir", self.message_dir.as_slice()),
+            ("--descriptor-set", self.descriptor_set.as_slice()),
+        ];
+        for (flag, paths) in paths {
+            arguments.extend(paths.iter().flat_map(|path| [flag.to_owned(), shown(path)]));
+        }
+        arguments
     }
 
     pub(crate) fn folders(&self) -> Result<Vec<PathBuf>> {
@@ -160,13 +209,13 @@ impl ProjectBuilder {
         Ok(Config { folder: current_dir()?, entries: vec![entry], ..Config::default() })
     }
 
-    pub(crate) fn compile(&self, config: Config) -> Result<Project> {
+    fn compile(&self, config: Config, index: Option<Revision>) -> Result<Project> {
         let [only, exclude] = [&self.only, &self.exclude]
             .map(|patterns| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>());
         let any = |patterns: &[WildMatch], entry: &Entry| {
             patterns.iter().any(|pattern| matches(pattern, entry))
         };
-        let project = Project::compile(config, |entry| {
+        let project = Project::compile_some(config, index, |entry| {
             (only.is_empty() || any(&only, entry)) && !any(&exclude, entry)
         })?;
 
@@ -178,7 +227,12 @@ impl ProjectBuilder {
                 return Err(ProjectError::NoMatch { pattern, help }.into());
             }
         }
-        Ok(Project { env: self.env.clone(), against: self.against.clone(), ..project })
+        Ok(Project {
+            env: self.env.clone(),
+            against: self.against.clone(),
+            generate_arguments: self.generate_arguments(),
+            ..project
+        })
     }
 }
 

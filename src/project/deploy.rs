@@ -1,9 +1,11 @@
 //! A project's tables, checked and ready to be planned.
 
+use std::borrow::Cow;
+
 use super::config::FILE_NAME;
 use super::{Project, ProjectError, ProjectTable};
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::Refusal;
+use crate::evolve::Severity;
 use crate::table::{Table, TableId};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -23,22 +25,28 @@ impl Project {
     /// They are first checked against the files in `schema_dir`. An unsafe change is an error of
     /// kind [`Refused`](crate::ErrorKind::Refused).
     pub fn checked_tables(&self) -> Result<Vec<Table>> {
-        let mut tables = Vec::new();
-        for table in &self.tables {
-            tables.push(Table {
-                id: self.id_of(table)?,
-                schema: table.schema.clone(),
-                settings: table.settings.clone(),
-                config_key: self.config_key(table).map(str::to_owned),
-            });
-        }
-        if tables.is_empty() {
+        let ids = self.tables.iter().map(|table| self.id_of(table)).collect::<Result<Vec<_>>>()?;
+        if ids.is_empty() {
             return Err(ProjectError::NoTables.into());
         }
         self.validate()?;
-        let report = self.report(&self.review_before_use()?);
-        if report.is_refused() {
-            return Err(Refusal::Unsafe(report).into());
+        let mut tables = Vec::new();
+        for (id, mut verdict) in ids.into_iter().zip(self.judge_before_use()?) {
+            // A change that writes something is judged again against the table itself.
+            verdict
+                .changes
+                .retain(|change| change.severity() == Severity::Warning && !change.writes());
+            tables.push(Table {
+                id,
+                schema: verdict.table.schema.clone(),
+                settings: verdict.table.settings.clone(),
+                recorded: match verdict.schema {
+                    Cow::Owned(schema) => Some(schema),
+                    Cow::Borrowed(_) => None,
+                },
+                warnings: verdict.changes,
+                situation: verdict.situation,
+            });
         }
         Ok(tables)
     }

@@ -7,11 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::config::{Config, ConfigError, Entry};
 use crate::compile::Profile;
 use crate::error::{Problem, Result};
-use crate::proto::{Surveyed, Workspace};
+use crate::proto::{Linked, Surveyed, Workspace};
 use crate::table::IdPart;
 use crate::text::{nearest, suggest};
-
-pub(super) type TypeNames = HashSet<String>;
 
 /// The entries, and the files that were searched for them.
 pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, Vec<PathBuf>)> {
@@ -101,17 +99,16 @@ fn check_distinct(config: &Config, entries: &[Entry]) -> Result<()> {
 /// A `[types]` key that no table uses may be there for later, unless it looks like a slip.
 pub(super) fn check_type_keys<'a>(
     entries: impl Iterator<Item = &'a Entry>,
-    used: &TypeNames,
+    linked: &Linked,
 ) -> Result<()> {
+    let used: HashSet<_> = linked.types().map(|ty| ty.name()).collect();
     let mut seen = HashSet::default();
     for (key, (_, line)) in
         entries.flat_map(|entry| &entry.mapping.types).flat_map(|types| types.iter())
     {
-        let known = || {
-            used.iter().map(String::as_str).chain(Profile::mapped_types().map(|name| name as &str))
-        };
+        let known = || used.iter().copied().chain(Profile::mapped_types().map(|name| name as &str));
         if !seen.insert(key)
-            || used.contains(key)
+            || used.contains(key.as_str())
             || Profile::mapped_types().any(|name| name == key)
         {
             continue;

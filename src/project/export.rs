@@ -1,11 +1,11 @@
 //! A project's tables in the forms that other tools take.
 
-use super::{Project, ProjectError};
+use super::{Project, ProjectError, report_of};
 use crate::compile::left_out_warnings;
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::Result;
-use crate::evolve::Refusal;
 use crate::export::{self, Exported};
+use crate::table::Settings;
 
 /// A form to export tables in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Format {
 pub struct Export {
     /// The tables in the format that was asked for.
     pub text: String,
-    /// What the text leaves out.
+    /// What the text leaves out, and what the check against the files warns of.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -55,18 +55,20 @@ impl Project {
                 .collect(),
             (Format::Ddl, _) => {
                 self.validate()?;
-                let tables = self.exported()?;
+                let tables = self.exported(&mut warnings)?;
                 warnings.extend(tables.iter().filter_map(export::policy_tag_warning));
                 tables.iter().map(export::create_table).collect()
             }
             (Format::Terraform, _) => {
                 self.validate()?;
                 if self.config.schema_dir.is_none() {
-                    warnings.push(Diagnostic::new("with no `schema_dir`, retired columns are not known, and Terraform drops a column that its schema lacks"));
+                    return Err(ProjectError::TerraformNeedsSchemaDir.into());
                 }
-                vec![export::resources(&self.exported()?)]
+                vec![export::resources(&self.exported(&mut warnings)?)]
             }
-            (Format::Markdown, _) => self.exported()?.iter().map(export::dictionary).collect(),
+            (Format::Markdown, _) => {
+                self.exported(&mut warnings)?.iter().map(export::dictionary).collect()
+            }
         };
         warnings.extend(without_repeats(
             self.tables.iter().flat_map(|table| left_out_warnings(&table.schema)),
@@ -74,20 +76,21 @@ impl Project {
         Ok(Export { text: parts.join("\n"), warnings })
     }
 
-    fn exported(&self) -> Result<Vec<Exported<'_>>> {
-        let verdicts = self.review_before_use()?;
-        let report = self.report(&verdicts);
-        if report.is_refused() {
-            return Err(Refusal::Unsafe(report).into());
-        }
+    fn exported(&self, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Exported<'_>>> {
+        let verdicts = self.judge_before_use()?;
+        warnings.extend(report_of(&verdicts).warnings());
         let mut exported = Vec::new();
-        for (table, verdict) in self.tables.iter().zip(verdicts) {
+        for verdict in verdicts {
+            let table = verdict.table;
             exported.push(Exported {
                 key: table.name(),
                 message: table.message(),
                 place: self.place_of(table)?,
-                schema: verdict.merged,
-                settings: table.settings.for_new_table(),
+                schema: verdict.schema,
+                settings: Settings {
+                    partitioning: verdict.header.partitioning,
+                    ..table.settings.for_new_table()
+                },
             });
         }
         Ok(exported)

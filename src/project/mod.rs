@@ -1,19 +1,28 @@
 //! A project: `bqschema.toml`, its tables compiled, and their review against a baseline.
 
+mod at_revision;
 mod baseline;
 mod builder;
+mod check;
+mod comparison;
 pub(crate) mod config;
 #[cfg(feature = "bigquery")]
 mod deploy;
 mod entries;
 mod export;
 mod git;
-mod history;
 #[cfg(feature = "cli")]
 pub(crate) mod import;
 #[cfg(feature = "cli")]
 pub(crate) mod init;
-mod review;
+mod lock;
+mod marks;
+mod on_disk;
+mod places;
+mod protection;
+mod stored;
+mod update;
+mod verdict;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -24,13 +33,16 @@ use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::{Problem, Result, problem_kind};
 use crate::files::{Disk, Files};
 use crate::parallel;
-use crate::proto::{DescriptorSet, FileCache, Roots, Wanted, Workspace};
+use crate::proto::{DescriptorSet, FileCache, Linked, Roots, Wanted, Workspace};
 use crate::schema::Schema;
 use crate::table::{Place, Settings, validate};
 pub use builder::ProjectBuilder;
+pub use check::{Check, Compared, Generated};
 use config::{Config, ConfigError, Entry, SetSource};
 pub use export::{Export, Format};
-pub use history::{Check, Compared, Generated};
+use git::Revision;
+pub(crate) use on_disk::report_of;
+use stored::TablePaths;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum ProjectError {
@@ -52,6 +64,19 @@ enum ProjectError {
         "leave out `config`, or else `message`, `table_id`, `profile` and `recursion_depth`"
     ))]
     ConfigAndMessage,
+    #[error(
+        "Terraform needs a `schema_dir`: without one the retired columns are not known, and Terraform would drop them"
+    )]
+    #[diagnostic(help(
+        "add `schema_dir = \"schemas\"` to bqschema.toml, which `bqschemaupdater init` writes if there is none. Then run `bqschemaupdater generate`"
+    ))]
+    TerraformNeedsSchemaDir,
+    #[error("{} is not staged", crate::source::shown(.0))]
+    #[diagnostic(help("`git add` it, or leave out --staged"))]
+    NotStaged(PathBuf),
+    #[error("a project that was read from the git index cannot write its files")]
+    #[diagnostic(help("load it without `staged`"))]
+    GeneratingStaged,
 }
 problem_kind!(ProjectError, Config);
 
@@ -113,7 +138,12 @@ pub struct Project {
     warnings: Vec<Diagnostic>,
     /// Every file that the tables depend on.
     pub(crate) inputs: Vec<PathBuf>,
+    linked: Linked,
     cache: Arc<FileCache>,
+    /// The git index, if the project was read from there and not from the disk.
+    staged: Option<Revision>,
+    /// The arguments that make `generate` see what this project was loaded with.
+    generate_arguments: Vec<String>,
 }
 
 impl fmt::Debug for Project {
@@ -158,19 +188,31 @@ impl Project {
         self.config.place_of(&table.entry, self.env.as_deref())
     }
 
-    pub(crate) fn compile(config: Config, is_selected: impl Fn(&Entry) -> bool) -> Result<Self> {
-        let (workspace, set_warning) = open_workspace(&config, &Disk, None)?;
+    pub(crate) fn compile(config: Config) -> Result<Self> {
+        Self::compile_some(config, None, |_| true)
+    }
+
+    fn compile_some(
+        config: Config,
+        staged: Option<Revision>,
+        is_selected: impl Fn(&Entry) -> bool,
+    ) -> Result<Self> {
+        let no_files = FileCache::default();
+        let (workspace, set_warning) = match &staged {
+            Some(index) => open_workspace(&config, index, Some(&no_files))?,
+            None => open_workspace(&config, &Disk, None)?,
+        };
         let (all, surveyed) = entries::of(&config, &workspace)?;
         let (selected, unselected): (Vec<_>, Vec<_>) = all.into_iter().partition(is_selected);
-        let Compilation { tables, mut warnings, mut inputs, type_names } =
+        let Compilation { tables, mut warnings, mut inputs, linked } =
             compile_entries(&workspace, selected)?;
         if unselected.is_empty() {
-            entries::check_type_keys(tables.iter().map(|table| &table.entry), &type_names)?;
+            entries::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
         }
         warnings.extend(set_warning);
         inputs.extend(config.path.iter().cloned().chain(surveyed));
+        let cache = workspace.cache();
         Ok(Self {
-            cache: workspace.cache(),
             config,
             env: None,
             against: None,
@@ -178,7 +220,30 @@ impl Project {
             unselected,
             warnings,
             inputs,
+            linked,
+            cache,
+            staged,
+            generate_arguments: Vec::new(),
         })
+    }
+
+    /// A tag in a table that is not selected still protects its field in those that are.
+    fn compile_unselected_with_tags(&self) -> Result<Vec<ProjectTable>> {
+        let entries: Vec<_> =
+            self.unselected.iter().filter(|entry| entry.protects_fields()).cloned().collect();
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (workspace, _) = open_workspace(&self.config, self.files(), Some(&self.cache))?;
+        Ok(compile_entries(&workspace, entries)?.tables)
+    }
+
+    /// The files that the project was read from.
+    fn files(&self) -> &dyn Files {
+        match &self.staged {
+            Some(index) => index,
+            None => &Disk,
+        }
     }
 
     /// Refuses settings, defaults and policy tags that BigQuery would refuse.
@@ -191,13 +256,8 @@ impl Project {
         self.tables.iter().map(|table| &table.entry).chain(&self.unselected)
     }
 
-    pub(crate) fn schema_file(&self, table: &ProjectTable) -> Option<PathBuf> {
-        self.config.schema_file(&table.entry.key)
-    }
-
-    /// The table's key, if remedies can refer to a config.
-    fn config_key<'a>(&self, table: &'a ProjectTable) -> Option<&'a str> {
-        if self.config.path.is_some() { Some(table.name()) } else { None }
+    pub(crate) fn paths_of(&self, table: &ProjectTable) -> Option<TablePaths> {
+        Some(TablePaths::new(self.config.schema_dir.as_ref()?, table.name()))
     }
 }
 
@@ -235,7 +295,7 @@ struct Compilation {
     tables: Vec<ProjectTable>,
     warnings: Vec<Diagnostic>,
     inputs: Vec<PathBuf>,
-    type_names: entries::TypeNames,
+    linked: Linked,
 }
 
 fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compilation> {
@@ -258,10 +318,5 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
         tables.push(ProjectTable { entry, schema: compiled.schema, settings });
         warnings.extend(compiled.warnings);
     }
-    Ok(Compilation {
-        tables,
-        warnings: without_repeats(warnings),
-        inputs,
-        type_names: linked.type_names().map(str::to_owned).collect(),
-    })
+    Ok(Compilation { tables, warnings: without_repeats(warnings), inputs, linked })
 }

@@ -238,6 +238,7 @@ impl Builder<'_> {
             number: proto.number(),
             label,
             wire,
+            is_redacted: options.iter().any(is_debug_redact),
             comments,
             options: self.options(options, Place::Field, message, position.as_ref())?.for_field(),
             position,
@@ -248,6 +249,11 @@ impl Builder<'_> {
             },
         })
     }
+}
+
+fn is_debug_redact(option: &UninterpretedOption) -> bool {
+    matches!(&option.name[..], [name] if name.name_part == "debug_redact" && !name.is_extension)
+        && option.identifier_value() == "true"
 }
 
 /// Renames and retirements are told by names and numbers, so these must be what protoc would accept.

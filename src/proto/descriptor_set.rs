@@ -77,6 +77,8 @@ struct EnumOptions {
 
 #[derive(Message)]
 struct FieldOptions {
+    #[prost(bool, tag = "16")]
+    debug_redact: bool,
     #[prost(message, optional, tag = "21")]
     features: Option<Features>,
 }
@@ -218,7 +220,17 @@ fn restore(
         for (field, raw) in message.field.iter_mut().zip(&raw.fields) {
             let Some(options) = &mut field.options else { continue };
             options.uninterpreted_option.extend(uninterpreted(&raw.options, Place::Field, ours)?);
-            let features = FieldOptions::decode(&*raw.options)?.features;
+            let FieldOptions { debug_redact, features } = FieldOptions::decode(&*raw.options)?;
+            if debug_redact {
+                options.uninterpreted_option.push(UninterpretedOption {
+                    name: vec![NamePart {
+                        name_part: "debug_redact".to_owned(),
+                        is_extension: false,
+                    }],
+                    identifier_value: Some("true".to_owned()),
+                    ..Default::default()
+                });
+            }
             options.uninterpreted_option.extend(features.as_ref().map(Features::to_option));
         }
         restore_enums(&mut message.enum_type, &raw.enums);

@@ -65,6 +65,8 @@ pub(crate) struct Field {
     pub label: Label,
     /// As the file has it before its type is known. [`Linked::wire_of`] completes it.
     pub(super) wire: Wire,
+    /// It is marked `debug_redact`.
+    pub is_redacted: bool,
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: Option<Box<FieldOptions>>,
@@ -182,7 +184,7 @@ impl Linked {
         wire
     }
 
-    pub fn type_names(&self) -> impl Iterator<Item = &str> {
-        (0..self.nodes.len()).map(|index| self.get(TypeId(index)).name())
+    pub fn types(&self) -> impl Iterator<Item = FieldType<'_>> {
+        (0..self.nodes.len()).map(|index| self.get(TypeId(index)))
     }
 }

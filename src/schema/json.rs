@@ -68,8 +68,8 @@ impl Schema {
         let not_a_schema = |reason: String, line: usize| {
             SchemaError::NotASchema(reason).at(&source.at_line(line.max(1)))
         };
-        let malformed = |error: serde_json::Error| match source.text.find("<<<<<<< ") {
-            Some(marker) => SchemaError::Conflicted.at(&source.at_offset(marker)),
+        let malformed = |error: serde_json::Error| match source.conflict_marker() {
+            Some(marker) => SchemaError::Conflicted.at(&marker),
             None => not_a_schema(error.to_string(), error.line()),
         };
         let fields = if source.text.trim_start().starts_with('[') {

@@ -1,5 +1,6 @@
 //! Columns, their types and modes, BigQuery's limits, and the JSON that holds them.
 
+mod column;
 pub(crate) mod default_value;
 pub(crate) mod description;
 pub(crate) mod duration;
@@ -10,14 +11,14 @@ mod origin;
 mod source;
 mod types;
 
-use serde_json::{Map, Value};
 use std::sync::Arc;
 
 use crate::error::problem_kind;
 use crate::source::Position;
 use crate::text::dotted;
+pub use column::Column;
 pub use layout::{Expiry, Partitioning, TimeUnit};
-pub(crate) use origin::{LeftOut, MessageOrigin};
+pub(crate) use origin::{ConfigEntry, FieldOrigin, LeftOut, MessageOrigin};
 pub(crate) use source::ValueType;
 pub use source::{ColumnSource, Conversion};
 pub use types::{Kind, Mode, Parameters, Type};
@@ -96,25 +97,6 @@ pub struct Schema {
     pub(crate) origin: Option<Arc<MessageOrigin>>,
 }
 
-/// One column.
-#[derive(Clone, Debug)]
-pub struct Column {
-    pub(crate) name: String,
-    pub(crate) ty: Type,
-    pub(crate) mode: Mode,
-    pub(crate) description: String,
-    pub(crate) default: Option<String>,
-    /// `None` leaves tags to someone else; an empty list clears them.
-    pub(crate) policy_tags: Option<Vec<String>>,
-    pub(crate) fields: Schema,
-    /// The JSON keys that we do not interpret, such as `collation`.
-    pub(crate) other: Option<Box<Map<String, Value>>>,
-    pub(crate) position: Option<Position>,
-    /// The config's entry for the column, if that gives its name, default or policy tag.
-    pub(crate) override_line: Option<Box<Position>>,
-    pub(crate) source: Option<ColumnSource>,
-}
-
 impl Schema {
     /// The top-level columns, in order.
     pub fn columns(&self) -> &[Column] {
@@ -128,6 +110,39 @@ impl Schema {
     pub(crate) fn find(&self, name: &str) -> Option<&Column> {
         let name = fold_case(name);
         self.columns.iter().find(|column| fold_case(&column.name) == name)
+    }
+
+    pub(crate) fn holds_known_tag(&self) -> bool {
+        self.columns
+            .iter()
+            .any(|column| !column.known_tags().is_empty() || column.fields.holds_known_tag())
+    }
+
+    /// The column at a dotted path.
+    pub(crate) fn find_path(&self, path: &str) -> Option<&Column> {
+        match path.split_once('.') {
+            Some((first, rest)) => self.find(first)?.fields.find_path(rest),
+            None => self.find(path),
+        }
+    }
+
+    pub(crate) fn find_path_mut(&mut self, path: &str) -> Option<&mut Column> {
+        let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+        let first = fold_case(first);
+        let column = self.columns.iter_mut().find(|column| fold_case(&column.name) == first)?;
+        if rest.is_empty() { Some(column) } else { column.fields.find_path_mut(rest) }
+    }
+
+    /// Takes out the columns whose dotted paths, in lower case, are in `paths`.
+    pub(crate) fn remove_paths(&mut self, paths: &foldhash::HashSet<String>) {
+        fn remove(schema: &mut Schema, parent: &str, paths: &foldhash::HashSet<String>) {
+            schema.columns.retain_mut(|column| {
+                let path = dotted(parent, &fold_case(&column.name));
+                remove(&mut column.fields, &path, paths);
+                !paths.contains(&path)
+            });
+        }
+        remove(self, "", paths);
     }
 
     pub(crate) fn position(&self) -> Option<&Position> {
@@ -192,123 +207,24 @@ impl PartialEq for Schema {
         self.columns == other.columns
     }
 }
-
-/// Columns are equal when their JSON is, wherever they came from.
-impl PartialEq for Column {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.ty, self.mode) == (&other.name, other.ty, other.mode)
-            && (&self.description, &self.default) == (&other.description, &other.default)
-            && (&self.policy_tags, &self.other) == (&other.policy_tags, &other.other)
-            && self.fields == other.fields
-    }
-}
-
-impl Column {
-    /// The name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The type, with its parameters.
-    pub fn column_type(&self) -> Type {
-        self.ty
-    }
-
-    /// The mode.
-    pub fn mode(&self) -> Mode {
-        self.mode
-    }
-
-    /// The description, which may be empty.
-    pub fn description(&self) -> &str {
-        &self.description
-    }
-
-    /// The GoogleSQL expression for rows that leave the column out.
-    pub fn default_expression(&self) -> Option<&str> {
-        self.default.as_deref().map(str::trim)
-    }
-
-    /// The names of its policy tags.
-    pub fn policy_tags(&self) -> &[String] {
-        self.policy_tags.as_deref().unwrap_or_default()
-    }
-
-    /// What fills it. An extra column has no source, and nor has one that was read from JSON.
-    pub fn source(&self) -> Option<&ColumnSource> {
-        self.source.as_ref()
-    }
-
-    /// The columns inside a RECORD; none for any other type.
-    pub fn fields(&self) -> &[Column] {
-        &self.fields.columns
-    }
-
-    pub(crate) fn new(name: impl Into<String>, ty: Type, mode: Mode) -> Self {
-        Self {
-            name: name.into(),
-            ty,
-            mode,
-            description: String::new(),
-            default: None,
-            policy_tags: None,
-            fields: Schema::default(),
-            other: None,
-            position: None,
-            override_line: None,
-            source: None,
-        }
-    }
-
-    /// The line to blame for a bad name, default or policy tag.
-    pub(crate) fn declared_at(&self) -> Option<&Position> {
-        self.override_line.as_deref().or(self.position.as_ref())
-    }
-
-    pub(crate) fn is_record(&self) -> bool {
-        self.ty.kind == Kind::Record
-    }
-
-    /// The tags that a `policy_tag` override declares. An empty one clears them.
-    pub(crate) fn tags_of(declared: String) -> Vec<String> {
-        if declared.is_empty() { Vec::new() } else { vec![declared] }
-    }
-
-    /// Whether this column, or one inside it, has a policy tag.
-    pub(crate) fn holds_tag(&self) -> bool {
-        !self.policy_tags().is_empty() || self.fields().iter().any(Self::holds_tag)
-    }
-
-    pub(crate) fn other_text(&self, key: &str) -> Option<&str> {
-        self.other.as_ref()?.get(key)?.as_str()
-    }
-
-    /// The type, and the mode unless it is NULLABLE.
-    pub(crate) fn signature(&self) -> String {
-        match self.mode {
-            Mode::Nullable => self.ty.to_string(),
-            mode => format!("{} {mode}", self.ty),
-        }
-    }
-
-    /// The signature, with the default and the policy tags.
-    pub(crate) fn definition(&self) -> String {
-        let mut text = self.signature();
-        if let Some(default) = &self.default {
-            text += &format!(" DEFAULT {default}");
-        }
-        for tag in self.policy_tags() {
-            text += &format!(" [policy tag {tag}]");
-        }
-        text
-    }
-}
-
 /// The form in which BigQuery compares column names.
 pub(crate) fn fold_case(name: &str) -> std::borrow::Cow<'_, str> {
     if name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) {
         name.to_lowercase().into()
     } else {
         name.into()
+    }
+}
+
+/// The columns of one RECORD by name, ignoring case.
+pub(crate) struct ByName<'a>(foldhash::HashMap<std::borrow::Cow<'a, str>, &'a Column>);
+
+impl<'a> ByName<'a> {
+    pub fn new(schema: &'a Schema) -> Self {
+        Self(schema.columns.iter().map(|column| (fold_case(&column.name), column)).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'a Column> {
+        self.0.get(&*fold_case(name)).copied()
     }
 }

@@ -70,8 +70,10 @@ pub enum Conversion {
     LatLng,
     /// A `google.type.Decimal` as a number.
     Decimal,
-    /// A message, or a map's entry, as a RECORD of its fields.
+    /// A message as a RECORD of its fields.
     Record,
+    /// A map as a list of RECORDs, each with a `key` and a `value`.
+    MapEntries,
     /// A `Struct`, `Value` or `ListValue` as the JSON that it stands for.
     StructJson,
     /// A whole message in protobuf's JSON form.
@@ -86,6 +88,17 @@ pub enum Conversion {
     MapJson(Box<Conversion>),
     /// No conversion is known between the two types, so writers must supply their own.
     Unknown,
+}
+
+impl Conversion {
+    /// The values of the enum that it converts, if it converts one.
+    pub(crate) fn enum_values(&self) -> Option<&Arc<[EnumValue]>> {
+        match self {
+            Self::EnumName(values) | Self::EnumNumber(values) => Some(values),
+            Self::ListJson(item) | Self::MapJson(item) => item.enum_values(),
+            _ => None,
+        }
+    }
 }
 
 /// A field's type, as far as it decides the conversion.
@@ -104,6 +117,7 @@ pub(crate) enum ValueType {
     TimeOfDay,
     LatLng,
     Decimal,
+    MapEntry,
     Message,
 }
 
@@ -114,6 +128,7 @@ impl ValueType {
         let is_number = matches!(column, K::Int64 | K::Float64 | K::Numeric | K::BigNumeric);
         let is_textual = matches!(column, K::String | K::Json);
         match (self, column) {
+            (Self::MapEntry, K::Record) => Conversion::MapEntries,
             (_, K::Record) => Conversion::Record,
             (_, K::Range | K::Foreign | K::Unknown) => Conversion::Unknown,
             (Self::Text, K::Json) => Conversion::JsonText,

@@ -163,12 +163,17 @@ impl From<Kind> for Type {
 impl Type {
     /// Reads a type as GoogleSQL spells it, and checks its parameters.
     pub(crate) fn parse(text: &str) -> Result<Self, SchemaError> {
+        let ty = Self::parse_unchecked(text)?;
+        if ty.is_valid() { Ok(ty) } else { Err(SchemaError::BadParameters(text.to_owned())) }
+    }
+
+    /// Reads back whatever a type prints as.
+    pub(crate) fn parse_unchecked(text: &str) -> Result<Self, SchemaError> {
         let (name, rest) = text.split_at(text.find(['(', '<']).unwrap_or(text.len()));
         let kind = Kind::parse(name)?;
-        parse_parameters(kind, rest.trim())
-            .map(|parameters| Self { kind, parameters })
-            .filter(Self::is_valid)
-            .ok_or_else(|| SchemaError::BadParameters(text.to_owned()))
+        let parameters = parse_parameters(kind, rest.trim())
+            .ok_or_else(|| SchemaError::BadParameters(text.to_owned()))?;
+        Ok(Self { kind, parameters })
     }
 
     fn is_valid(&self) -> bool {

@@ -12,7 +12,7 @@ use super::plan::{Step, TablePlan, actual_expiry};
 use super::reply::{Dataset, StoreError, Written};
 use super::store::Connection;
 use crate::error::Result;
-use crate::evolve::{Change, Differ, Refusal, Report, Rule, Target, headline};
+use crate::evolve::{Change, Differ, Refusal, Report, Rule, headline};
 use crate::schema::Schema;
 
 const MAX_CONFLICTS: usize = 20;
@@ -72,11 +72,8 @@ impl Applier<'_> {
 
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
     fn verify(&self, table: &Table, step: &Step, reply: Value) -> Result<TablePlan> {
-        let lost = Differ::new(Target::Table, None).evolve(
-            &Schema::from_resource(&reply)?,
-            &step.schema,
-            None,
-        );
+        let lost =
+            Differ::on_table(&Schema::from_resource(&reply)?, &step.schema, None, &table.situation);
         let rest = TablePlan::update(table, reply, self.consent)?;
         let deferred = ChangeSet::of(&step.deferred);
         let mut undone = Vec::new();

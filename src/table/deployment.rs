@@ -59,7 +59,7 @@ impl Store {
         let tables: Vec<_> = tables.into_iter().zip(plans).collect();
         let reports = tables.iter().map(|(table, plan)| TableReport {
             table: table.id.to_string(),
-            changes: plan.changes.clone(),
+            changes: [&plan.changes[..], &table.warnings].concat(),
         });
         Ok(Plan { report: Report { tables: reports.collect() }, store, consent, tables })
     }

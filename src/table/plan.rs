@@ -93,10 +93,11 @@ impl TablePlan {
             Schema::from_resource(&live).map_err(|error| unreadable(error.message()))?;
         let live_settings =
             Settings::from_resource(&live).map_err(|error| unreadable(error.message()))?;
-        let evolution = Differ::new(Target::Table, table.config_key.as_deref()).evolve(
+        let evolution = Differ::on_table(
             &live_schema,
             &table.schema,
-            None,
+            table.recorded.as_ref(),
+            &table.situation,
         );
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
         let edits_columns = changes.iter().any(Change::writes);

@@ -1,7 +1,10 @@
 //! A table as it should be.
 
+use std::sync::Arc;
+
 use super::{Settings, TableId};
 use crate::error::Result;
+use crate::evolve::{Change, Situation};
 use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 
 /// A table as it should be. Whatever is not set here is left as the table has it.
@@ -10,8 +13,11 @@ pub struct Table {
     pub(crate) id: TableId,
     pub(crate) schema: Schema,
     pub(crate) settings: Settings,
-    /// The table's key in `bqschema.toml`, for remedies.
-    pub(crate) config_key: Option<String>,
+    /// Every column that its project has had, which tells the retired ones from other people's.
+    pub(crate) recorded: Option<Schema>,
+    /// What the offline check warns of.
+    pub(crate) warnings: Vec<Change>,
+    pub(crate) situation: Arc<Situation>,
 }
 
 impl Table {
@@ -21,7 +27,9 @@ impl Table {
             id: TableId::parse(id)?,
             schema,
             settings: Settings::default(),
-            config_key: None,
+            recorded: None,
+            warnings: Vec::new(),
+            situation: Arc::default(),
         })
     }
 

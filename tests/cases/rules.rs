@@ -15,6 +15,7 @@ struct Fixture {
     new: State,
     command: Option<String>,
     dataset: BTreeMap<String, String>,
+    remove: Option<String>,
     message: String,
 }
 
@@ -50,6 +51,9 @@ fn check(rule: Rule) {
     sandbox.commit().run("check").exits(0).says("no changes.");
 
     write(&sandbox, &fixture.new);
+    if let Some(path) = &fixture.remove {
+        std::fs::remove_file(sandbox.root.join(path)).unwrap();
+    }
     server.state().datasets.insert("p.d".to_owned(), serde_json::json!(fixture.dataset));
     let command = fixture.command.as_deref().unwrap_or("check --format json");
     let run = run(command).says(&fixture.message);

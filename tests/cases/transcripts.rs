@@ -38,11 +38,11 @@ fn step(sandbox: &Sandbox, line: &str) -> String {
     match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["commit"] => _ = sandbox.commit(),
         ["rm", path] => fs::remove_file(sandbox.root.join(path)).unwrap(),
-        ["edit", path, from, to] => _ = sandbox.edit(path, from, to),
+        ["edit", path, from, to] => _ = sandbox.edit(path, from, &to.replace("\\n", "\n")),
         ["append", path, lines @ ..] => {
             _ = sandbox.write(path, sandbox.read(path) + &lines.join("\n") + "\n")
         }
-        ["cat", path] if path.starts_with("schemas/") => {
+        ["cat", path] if path.starts_with("schemas/") && path.ends_with(".json") => {
             return condensed(&serde_json::from_str(&sandbox.read(path)).unwrap());
         }
         ["cat", path] => return sandbox.read(path),

@@ -34,6 +34,7 @@ impl Reader<'_> {
                 ignore: toml.ignore,
                 inner: std::mem::take(&mut entry.inner),
                 position: Some(line),
+                is_written: true,
             };
         }
         Ok(root.inner)

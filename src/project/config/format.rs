@@ -60,7 +60,7 @@ pub(super) struct TableToml {
     pub friendly_name: Option<String>,
     pub description: Option<String>,
     pub enable_change_history: Option<bool>,
-    pub allow: Vec<AllowToml>,
+    pub allow: Option<Spanned<Vec<AllowToml>>>,
     pub columns: Map<ColumnToml>,
     pub extra_columns: Vec<ExtraColumnToml>,
 }

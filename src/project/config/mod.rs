@@ -103,6 +103,14 @@ pub(crate) struct Entry {
     pub mapping: Mapping,
     pub settings: Settings,
     pub allow: Vec<Allow>,
+    /// Where its `allow` list is, if that is written as `allow = […]`.
+    pub inline_allow: Option<Position>,
+}
+
+impl Entry {
+    pub fn protects_fields(&self) -> bool {
+        self.mapping.columns.values().any(|column| column.protects())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -125,21 +133,22 @@ pub(crate) struct Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        // Only the folder is resolved: a config that is a link still belongs where the link is.
-        let folder =
-            existing(path.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")))?;
-        Self::parse(&Disk::read_named(
-            &folder.join(path.file_name().unwrap_or_default()),
-            MAX_SOURCE_MIB,
-        )?)
+        Self::parse(&Disk::read_named(&Self::locate(path)?, MAX_SOURCE_MIB)?)
     }
 
-    /// Loads the nearest config at or above `start`, within its repository.
-    pub fn load_nearest(start: &Path) -> Result<Self> {
+    /// Only the folder is resolved: a config that is a link still belongs where the link is.
+    pub fn locate(path: &Path) -> Result<PathBuf> {
+        let folder =
+            existing(path.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")))?;
+        Ok(folder.join(path.file_name().unwrap_or_default()))
+    }
+
+    /// The nearest config at or above `start`, within its repository.
+    pub fn nearest(start: &Path) -> Result<PathBuf> {
         let path = upwards(start)
             .map(|folder| folder.join(FILE_NAME))
             .find(|path| path.symlink_metadata().is_ok());
-        Self::load(&path.ok_or_else(|| ConfigError::NotFound(start.into()))?)
+        Ok(path.ok_or_else(|| ConfigError::NotFound(start.into()))?)
     }
 
     pub fn override_sources(&mut self, overrides: Sources) {
@@ -155,10 +164,6 @@ impl Config {
     /// An entry that states nothing of its own.
     pub fn entry(&self, key: &str) -> Entry {
         Entry { key: key.to_owned(), mapping: self.mapping.clone(), ..Entry::default() }
-    }
-
-    pub fn schema_file(&self, key: &str) -> Option<PathBuf> {
-        Some(self.schema_dir.as_ref()?.join(format!("{key}.json")))
     }
 
     pub fn env(&self, name: Option<&str>) -> Result<Option<&Env>> {

@@ -93,6 +93,11 @@ impl Reader<'_> {
         self.0.at_offset(value.span().start)
     }
 
+    /// Whether a list of tables is written in brackets, and not as `[[…]]` sections.
+    fn is_inline<T>(self, list: &Spanned<Vec<T>>) -> bool {
+        !self.0.text[list.span().start..].starts_with("[[")
+    }
+
     pub fn parse<T, E: Into<Error>>(
         self,
         text: &Text,
@@ -181,7 +186,18 @@ impl Reader<'_> {
                 extra_columns: self.extra_columns("", toml.extra_columns)?,
                 ..self.mapping(outer, toml.profile, toml.recursion_depth, toml.types)?
             },
-            allow: toml.allow.into_iter().map(|allow| self.allow(allow)).collect::<Result<_>>()?,
+            inline_allow: toml
+                .allow
+                .as_ref()
+                .filter(|list| self.is_inline(list))
+                .map(|list| self.line(list)),
+            allow: toml
+                .allow
+                .map(Spanned::into_inner)
+                .unwrap_or_default()
+                .into_iter()
+                .map(|allow| self.allow(allow))
+                .collect::<Result<_>>()?,
         })
     }
 

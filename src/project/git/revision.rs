@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use sha1::{Digest, Sha1};
 
+use super::GitError;
+use super::filters::Filters;
 use super::objects::Objects;
-use super::{GitError, ask};
-use crate::error::Result;
+use super::repository::Repository;
+use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::files::{Disk, Entry, EntryKind, Files, check_size, join};
 
 const MAX_LINKS: usize = 40;
@@ -16,15 +18,26 @@ const MAX_LINKS: usize = 40;
 pub(crate) struct Revision {
     pub name: String,
     pub(super) commit: String,
-    top: PathBuf,
     root: Node,
+}
+
+/// The commit of the repository, or of a submodule, that a tree belongs to.
+struct Commit {
+    objects: Arc<Objects>,
+    filters: Filters,
+}
+
+impl Commit {
+    fn new(objects: Arc<Objects>, id: &str) -> Arc<Self> {
+        Arc::new(Self { filters: Filters::new(&objects.repository, id), objects })
+    }
 }
 
 /// An entry of a tree object. A folder's own entries are read when they are first needed.
 struct Node {
     mode: Mode,
     id: String,
-    objects: Arc<Objects>,
+    commit: Arc<Commit>,
     children: OnceLock<Result<BTreeMap<String, Node>>>,
 }
 
@@ -37,27 +50,29 @@ enum Mode {
 }
 
 impl Node {
-    fn new(mode: Mode, id: String, objects: &Arc<Objects>) -> Self {
-        Self { mode, id, objects: objects.clone(), children: OnceLock::new() }
+    fn new(mode: Mode, id: String, commit: &Arc<Commit>) -> Self {
+        Self { mode, id, commit: commit.clone(), children: OnceLock::new() }
     }
 
     fn children(&self, path: &Path) -> Result<&BTreeMap<String, Node>> {
         let read = || {
-            let objects = match self.mode {
+            let commit = match self.mode {
                 Mode::File | Mode::Link => return Ok(BTreeMap::new()),
-                Mode::Folder => self.objects.clone(),
-                Mode::Submodule if path.join(".git").exists() => Objects::open(path)?,
+                Mode::Folder => self.commit.clone(),
+                Mode::Submodule if path.join(".git").exists() => {
+                    Commit::new(Objects::open(Repository::at(path))?, &self.id)
+                }
                 Mode::Submodule => return Err(GitError::NoSubmodule(path.into()).into()),
             };
-            let tree = objects.require(&format!("{}^{{tree}}", self.id))?;
-            Ok(parse_tree(&tree.bytes, tree.id.len() / 2, &objects))
+            let tree = commit.objects.require(&format!("{}^{{tree}}", self.id))?;
+            Ok(parse_tree(&tree.bytes, tree.id.len() / 2, &commit))
         };
         self.children.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 }
 
 /// A tree object is a run of `<octal mode> <name>\0<id as bytes>`.
-fn parse_tree(mut bytes: &[u8], id_bytes: usize, objects: &Arc<Objects>) -> BTreeMap<String, Node> {
+fn parse_tree(mut bytes: &[u8], id_bytes: usize, commit: &Arc<Commit>) -> BTreeMap<String, Node> {
     let mut children = BTreeMap::new();
     while let Some(end) = memchr::memchr(0, bytes)
         && let Some((id, rest)) = bytes[end + 1..].split_at_checked(id_bytes)
@@ -69,7 +84,7 @@ fn parse_tree(mut bytes: &[u8], id_bytes: usize, objects: &Arc<Objects>) -> BTre
             "160000" => Mode::Submodule,
             _ => Mode::File,
         };
-        children.insert(name.to_owned(), Node::new(mode, hex(id), objects));
+        children.insert(name.to_owned(), Node::new(mode, hex(id), commit));
         bytes = rest;
     }
     children
@@ -89,29 +104,43 @@ fn blob_id(bytes: &[u8]) -> String {
 
 impl Revision {
     pub(super) fn new(name: String, commit: String, objects: &Arc<Objects>) -> Self {
-        Self {
-            name,
-            top: objects.folder.clone(),
-            root: Node::new(Mode::Folder, commit.clone(), objects),
-            commit,
-        }
+        let root = Node::new(Mode::Folder, commit.clone(), &Commit::new(objects.clone(), &commit));
+        Self { name, commit, root }
+    }
+
+    fn repository(&self) -> &Repository {
+        &self.root.commit.objects.repository
     }
 
     /// Whether no tracked file differs from this revision.
     pub fn matches_working_tree(&self) -> bool {
         matches!(
-            ask(&self.top, &["diff", "--quiet", "--no-ext-diff", &self.commit, "--"]),
+            self.repository().ask(&["diff", "--quiet", "--no-ext-diff", &self.commit, "--"]),
             Ok(Some(_))
         )
     }
 
+    /// Words an error that was met in this revision's files, which cannot be edited.
+    pub fn unreadable(&self, error: &Error) -> Error {
+        let help = match error.help() {
+Some(help) if error.kind() == ErrorKind::Baseline => help,
+_ => "check against an earlier revision with --against REV, then commit the repair with this hook skipped. \
+                If the protos are not in git, commit schema files to compare with: `bqschemaupdater schema TABLE` prints one".to_owned(),
+};
+        GitError::Unreadable { revision: self.name.clone(), cause: error.message(), help }
+            .at(error.position())
+    }
+
     /// Where a config that this revision lacks was then: git's guess, or else the one file of its
     /// name that has gone since.
-    pub fn former_path(&self, path: &Path) -> Result<Option<PathBuf>> {
+    pub fn path_before_move(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let repository = self.repository();
         let changed = |flags: [&str; 3]| -> Result<Vec<PathBuf>> {
-            let arguments = [&["diff", "-z"], &flags[..], &[&self.commit, "--", "*.toml"]].concat();
-            let output = ask(&self.top, &arguments)?.unwrap_or_default();
-            Ok(output.split_terminator('\0').map(|field| self.top.join(field)).collect())
+            // Unlike `git diff`, this takes nothing from the user's settings.
+            let arguments =
+                [&["diff-index", "-z"], &flags[..], &[&self.commit, "--", "*.toml"]].concat();
+            let output = repository.ask(&arguments)?.unwrap_or_default();
+            Ok(output.split_terminator('\0').map(|field| repository.top.join(field)).collect())
         };
         let renames = changed(["--name-status", "--find-renames", "--diff-filter=R"])?;
         if let Some([_, old, _]) = renames.chunks_exact(3).find(|rename| rename[2] == path) {
@@ -129,15 +158,15 @@ impl Revision {
     fn find(&self, path: &Path) -> Result<Option<(&Node, PathBuf)>> {
         let mut path = path.to_owned();
         'links: for _ in 0..MAX_LINKS {
-            let Ok(inside) = path.strip_prefix(&self.top) else { return Ok(None) };
-            let (mut node, mut reached) = (&self.root, self.top.clone());
+            let Ok(inside) = path.strip_prefix(&self.repository().top) else { return Ok(None) };
+            let (mut node, mut reached) = (&self.root, self.repository().top.clone());
             let mut names = inside.iter();
             while let Some(name) = names.next() {
                 let Some(child) = node.children(&reached)?.get(&*name.to_string_lossy()) else {
                     return Ok(None);
                 };
                 if child.mode == Mode::Link {
-                    let target = child.objects.require(&child.id)?.bytes;
+                    let target = child.commit.objects.require(&child.id)?.bytes;
                     path =
                         join(&join(&reached, &*String::from_utf8_lossy(&target)), names.as_path());
                     continue 'links;
@@ -153,7 +182,8 @@ impl Revision {
 
 impl Files for Revision {
     fn read(&self, path: &Path, limit_mib: u64) -> Result<Option<Vec<u8>>> {
-        let Some((node, _)) = self.find(path)?.filter(|(node, _)| node.mode == Mode::File) else {
+        let Some((node, real)) = self.find(path)?.filter(|(node, _)| node.mode == Mode::File)
+        else {
             return Ok(None);
         };
         // Most files are unchanged, and hashing one is much quicker than having git unpack it.
@@ -162,7 +192,13 @@ impl Files for Revision {
         {
             return Ok(Some(bytes));
         }
-        let bytes = node.objects.require(&node.id)?.bytes;
+        let Commit { objects, filters } = &*node.commit;
+        let inside = real.strip_prefix(&objects.repository.top).unwrap_or(&real);
+        let names: Vec<_> = inside.iter().map(|name| name.to_string_lossy()).collect();
+        let bytes = match filters.apply(&names.join("/"), &node.id)? {
+            Some(bytes) => bytes,
+            None => objects.require(&node.id)?.bytes,
+        };
         check_size(path, bytes.len() as u64, limit_mib)?;
         Ok(Some(bytes))
     }

@@ -9,15 +9,17 @@ use foldhash::HashSet;
 use heck::ToSnakeCase;
 
 use super::builder::table_name_of;
+use super::stored::StoredTable;
+use super::update::Update;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::evolve::evolve;
-use crate::files::{Disk, FileError, Files, write_if_changed};
+use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
 use crate::parallel;
 use crate::project::Project;
 use crate::project::config::{Config, FILE_NAME};
-use crate::project::review::read_schema;
 use crate::proto::{Roots, Workspace};
+use crate::schema::Schema;
 use crate::source::Source;
 use crate::text::{quoted, toml_key};
 use guess::{infer_roots, likely_rows};
@@ -61,10 +63,13 @@ pub(crate) fn init(folder: &Path, request: &Request) -> Result<Initialised> {
     written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
     let mut schema_files = 0;
     for table in &project.tables {
-        if let Some(path) =
-            project.schema_file(table).filter(|path| path.symlink_metadata().is_err())
-        {
-            schema_files += usize::from(write_if_changed(&path, &table.schema.to_json())?);
+        let Some(paths) = project.paths_of(table) else { continue };
+        let (stored, verdict) = (StoredTable::read(&Disk, &paths)?, project.unjudged(table));
+        let update = Update::of(&verdict, paths, &stored);
+        // Files that say something else are a baseline, which only `generate` may replace.
+        if stored.lock.is_none() && (stored.schema.is_none() || update.has_current_schema()) {
+            update.write(&verdict)?;
+            schema_files += usize::from(stored.schema.is_none());
         }
     }
     Ok(Initialised { tables: project.tables.len(), files: schema_files, warnings })
@@ -135,7 +140,9 @@ impl NewConfig<'_> {
     fn tables<'m>(&self, messages: &'m [String]) -> Result<Vec<(String, &'m String)>> {
         let folder = self.path.with_file_name(SCHEMA_DIR);
         let files = Disk.list(&folder)?.into_iter().filter_map(|file| {
-            let schema = read_schema(&Disk, Some(&folder.join(&file.name))).ok()??;
+            let schema =
+                Schema::from_source(&Disk.read_text(&folder.join(&file.name), MAX_DATA_MIB).ok()??)
+                    .ok()?;
             Some((file.name.strip_suffix(".json")?.to_owned(), schema))
         });
         let files: Vec<_> = files.collect();
@@ -157,8 +164,7 @@ impl NewConfig<'_> {
 
     fn compile(&self, messages: &[(String, &String)]) -> Result<(String, Project)> {
         let text = self.text(messages);
-        let project =
-            Project::compile(Config::parse(&Source::new(self.path, text.as_str()))?, |_| true)?;
+        let project = Project::compile(Config::parse(&Source::new(self.path, text.as_str()))?)?;
         Ok((text, project))
     }
 

@@ -1,0 +1,152 @@
+//! The one checker. Every caller judges a project here, against whichever baselines it has.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::baseline::{Baseline, Baselines, Knowledge};
+use super::comparison::{Comparison, Side, Subject, join};
+use super::config::Allow;
+use super::lock::Header;
+use super::places::Places;
+use super::protection::Protection;
+use super::{Project, ProjectTable};
+use crate::error::Result;
+use crate::evolve::{
+    Change, ChangeKind, ConfigTable, Permission, Reservation, Rule, Severity, Situation,
+};
+use crate::parallel;
+use crate::schema::{Schema, fold_case};
+
+/// A state that the project comes from. There are several in a merge.
+pub(super) struct Parent<'a> {
+    pub baselines: Baselines<'a>,
+    /// For each parent but the first, where it forked from the first.
+    pub fork: Option<Baselines<'a>>,
+}
+
+pub(crate) struct Verdict<'a> {
+    pub table: &'a ProjectTable,
+    pub changes: Vec<Change>,
+    /// Every column that the table has had, as its files should hold them.
+    pub schema: Cow<'a, Schema>,
+    pub(super) header: Header,
+    pub(super) situation: Arc<Situation>,
+    pub(super) unused_allows: Vec<&'a Allow>,
+    /// What the table was in each parent.
+    pub(super) baselines: Vec<Option<Baseline>>,
+}
+
+impl Verdict<'_> {
+    pub fn is_refused(&self) -> bool {
+        self.changes.iter().any(Change::is_refused)
+    }
+
+    pub(super) fn had_lock(&self) -> bool {
+        self.baselines.iter().flatten().any(|baseline| baseline.knowledge == Knowledge::Lock)
+    }
+}
+
+impl Project {
+    pub(super) fn judge(&self, parents: &[Parent]) -> Result<Vec<Verdict<'_>>> {
+        let mut verdicts = parallel::try_map(&self.tables, |table| self.compare(table, parents))?;
+        let protection = Protection::of(self, &verdicts, parents)?;
+        parallel::try_map_mut(&mut verdicts, |verdict| {
+            protection.check(verdict);
+            for allow in &verdict.table.entry.allow {
+                if !waive(allow, &mut verdict.changes) {
+                    verdict.unused_allows.push(allow);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(verdicts)
+    }
+
+    fn compare<'a>(&self, table: &'a ProjectTable, parents: &[Parent]) -> Result<Verdict<'a>> {
+        let subject = self.subject(table);
+        let baselines =
+            parents.iter().map(|parent| parent.baselines.of(table)).collect::<Result<Vec<_>>>()?;
+        let mut sides = Vec::new();
+        for (parent, baseline) in parents.iter().zip(&baselines) {
+            let at_fork = parent.fork.as_ref().map(|fork| fork.of(table)).transpose()?.flatten();
+            sides.push(Side {
+                baseline: baseline.as_ref(),
+                comparison: subject.compare(baseline.as_ref()),
+                fork: at_fork.map(|baseline| subject.compare(Some(&baseline))),
+            });
+        }
+        let comparison = join(sides).unwrap_or_else(|| subject.compare(None));
+        Ok(Verdict { baselines, ..Verdict::new(subject, comparison) })
+    }
+
+    /// The verdict on a table that has nothing to be compared with.
+    pub(super) fn unjudged<'a>(&self, table: &'a ProjectTable) -> Verdict<'a> {
+        let subject = self.subject(table);
+        let comparison = Comparison { changes: Vec::new(), ..subject.compare(None) };
+        Verdict::new(subject, comparison)
+    }
+
+    fn subject<'a>(&self, table: &'a ProjectTable) -> Subject<'a> {
+        let config = self.config.path.as_ref().map(|path| ConfigTable {
+            file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            key: table.entry.key.clone(),
+            inline_allow: table.entry.inline_allow.clone(),
+        });
+        let situation = Situation {
+            config,
+            reservation: if self.config.schema_dir.is_some() {
+                Reservation::NameOrNumber
+            } else {
+                Reservation::Name
+            },
+            writer_by_name: table.entry.mapping.profile.writer_by_name(),
+            generate_arguments: self.generate_arguments.clone(),
+        };
+        Subject {
+            table,
+            places: Places::of(&self.config, &table.entry),
+            situation: Arc::new(situation),
+        }
+    }
+}
+
+impl<'a> Verdict<'a> {
+    fn new(subject: Subject<'a>, comparison: Comparison<'a>) -> Self {
+        let Subject { table, places, situation } = subject;
+        Self {
+            table,
+            changes: comparison.changes,
+            schema: comparison.merged,
+            header: Header {
+                places,
+                partitioning: comparison.partitioning,
+                expiry: table.settings.expiry,
+            },
+            situation,
+            unused_allows: Vec::new(),
+            baselines: Vec::new(),
+        }
+    }
+}
+
+/// Returns `true` if the entry waives any of the changes.
+fn waive(allow: &Allow, changes: &mut [Change]) -> bool {
+    let mut has_waived = false;
+    for change in changes {
+        // Without a lock, a rename and a removal may look the same, so either rule covers both.
+        let is_alike = matches!(allow.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
+            && matches!(
+                change.kind(),
+                ChangeKind::ColumnRemoved(_) | ChangeKind::ColumnRenamed { .. }
+            );
+        if change.severity() > Severity::Info
+            && (change.rule() == allow.rule || is_alike)
+            && (change.column().is_empty()
+                || fold_case(change.column()) == fold_case(&allow.column))
+        {
+            change.permit(Permission::Waiver { reason: allow.reason.clone() });
+            has_waived = true;
+        }
+    }
+    has_waived
+}

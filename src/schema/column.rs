@@ -1,0 +1,171 @@
+//! One column.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{ColumnSource, ConfigEntry, FieldOrigin, Kind, Mode, Schema, Type};
+use crate::source::Position;
+
+/// One column.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) mode: Mode,
+    pub(crate) description: String,
+    pub(crate) default: Option<String>,
+    /// `None` leaves tags to someone else; an empty list clears them.
+    pub(crate) policy_tags: Option<Vec<String>>,
+    pub(crate) fields: Schema,
+    /// The JSON keys that we do not interpret, such as `collation`.
+    pub(crate) other: Option<Box<Map<String, Value>>>,
+    pub(crate) position: Option<Position>,
+    pub(crate) source: Option<ColumnSource>,
+    /// Set when the column was compiled from a field.
+    pub(crate) origin: Option<FieldOrigin>,
+    /// No field fills it any more, nor may another.
+    pub(crate) is_retired: bool,
+    /// Tags that the project no longer declares, and that its tables therefore still have.
+    pub(crate) former_tags: Vec<String>,
+    /// The name and number of each tagged field that this open column holds in a whole message.
+    pub(crate) exposed_fields: Vec<(Arc<str>, i32)>,
+}
+
+/// Columns are equal when their JSON is, wherever they came from.
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.ty, self.mode) == (&other.name, other.ty, other.mode)
+            && (&self.description, &self.default) == (&other.description, &other.default)
+            && (&self.policy_tags, &self.other) == (&other.policy_tags, &other.other)
+            && self.fields == other.fields
+    }
+}
+
+impl Column {
+    /// The name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type, with its parameters.
+    pub fn column_type(&self) -> Type {
+        self.ty
+    }
+
+    /// The mode.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// The description, which may be empty.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The GoogleSQL expression for rows that leave the column out.
+    pub fn default_expression(&self) -> Option<&str> {
+        self.default.as_deref().map(str::trim)
+    }
+
+    /// The names of its policy tags.
+    pub fn policy_tags(&self) -> &[String] {
+        self.policy_tags.as_deref().unwrap_or_default()
+    }
+
+    /// What fills it. An extra column has no source, and nor has one that was read from JSON.
+    pub fn source(&self) -> Option<&ColumnSource> {
+        self.source.as_ref()
+    }
+
+    /// The columns inside a RECORD; none for any other type.
+    pub fn fields(&self) -> &[Column] {
+        &self.fields.columns
+    }
+
+    pub(crate) fn new(name: impl Into<String>, ty: Type, mode: Mode) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            mode,
+            description: String::new(),
+            default: None,
+            policy_tags: None,
+            fields: Schema::default(),
+            other: None,
+            position: None,
+            origin: None,
+            is_retired: false,
+            former_tags: Vec::new(),
+            exposed_fields: Vec::new(),
+            source: None,
+        }
+    }
+
+    /// The line to blame for a bad name, default or policy tag.
+    pub(crate) fn declared_at(&self) -> Option<&Position> {
+        match self.config_entry() {
+            Some(entry) if entry.is_checked_later => Some(&entry.position),
+            _ => self.position.as_ref(),
+        }
+    }
+
+    pub(crate) fn config_entry(&self) -> Option<&ConfigEntry> {
+        self.origin.as_ref()?.config_entry.as_deref()
+    }
+
+    /// The tags that its tables have, as far as the project knows.
+    pub(crate) fn known_tags(&self) -> &[String] {
+        self.policy_tags.as_deref().unwrap_or(&self.former_tags)
+    }
+
+    /// Retires it and all that is inside it. No writer fills it, so it cannot stay REQUIRED.
+    pub(crate) fn retire(&mut self) {
+        fn mark(column: &mut Column) {
+            column.is_retired = true;
+            column.fields.columns.iter_mut().for_each(mark);
+        }
+        mark(self);
+        if self.mode == Mode::Required {
+            self.mode = Mode::Nullable;
+        }
+    }
+
+    pub(crate) fn is_record(&self) -> bool {
+        self.ty.kind == Kind::Record
+    }
+
+    /// The tags that a `policy_tag` override declares. An empty one clears them.
+    pub(crate) fn tags_of(declared: String) -> Vec<String> {
+        if declared.is_empty() { Vec::new() } else { vec![declared] }
+    }
+
+    /// Whether this column, or one inside it, has a policy tag.
+    pub(crate) fn holds_tag(&self) -> bool {
+        !self.policy_tags().is_empty() || self.fields().iter().any(Self::holds_tag)
+    }
+
+    pub(crate) fn other_text(&self, key: &str) -> Option<&str> {
+        self.other.as_ref()?.get(key)?.as_str()
+    }
+
+    /// The type, and the mode unless it is NULLABLE.
+    pub(crate) fn signature(&self) -> String {
+        match self.mode {
+            Mode::Nullable => self.ty.to_string(),
+            mode => format!("{} {mode}", self.ty),
+        }
+    }
+
+    /// The signature, with the default and the policy tags.
+    pub(crate) fn definition(&self) -> String {
+        let mut text = self.signature();
+        if let Some(default) = &self.default {
+            text += &format!(" DEFAULT {default}");
+        }
+        for tag in self.policy_tags() {
+            text += &format!(" [policy tag {tag}]");
+        }
+        text
+    }
+}
