@@ -11,7 +11,7 @@
 
 # pre-commit does not notice a file that is new, so the hook itself fails when it writes one.
 - id: bqschemaupdater-generate
-  name: BigQuery schema files are up to date
+  name: BigQuery schema and lock files are up to date
   entry: bqschemaupdater generate --fail-on-write
   language: rust
   always_run: true

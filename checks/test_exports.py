@@ -45,6 +45,8 @@ def test_ddl(project):
 
 def test_terraform(project):
     tofu = TOOLS / "tofu/bin/tofu"
+    project.edit("bqschema.toml", 'dataset = "d"', 'dataset = "d"\nschema_dir = "schemas"')
+    project.run("generate")
     hcl = project.run("schema", "--format", "terraform").stdout
     project.write("main.tf", hcl)
     project.call(tofu, "fmt", "-check", "-diff")

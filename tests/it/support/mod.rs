@@ -1,5 +1,6 @@
 pub mod rules;
 pub mod server;
+pub mod story;
 
 use std::fs;
 use std::io::Write;
