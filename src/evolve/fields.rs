@@ -201,8 +201,9 @@ impl<'a> Fields<'a> {
         let mut kept = column.clone();
         kept.retire();
         let Some(message) = self.message else { return kept };
-        if !column.is_retired
-            && let Some(field) = self.left_out(column)
+        // An ignored field that takes the name of a column retired earlier is not that column's field.
+        if let Some(field) = self.left_out(column)
+            && (!column.is_retired || field.empty_message.is_some())
         {
             let conversion =
                 column.source().map_or(Conversion::Unknown, |source| source.conversion.clone());

@@ -21,6 +21,7 @@ mod on_disk;
 mod places;
 mod protection;
 mod stored;
+mod tags;
 mod update;
 mod verdict;
 
@@ -234,8 +235,12 @@ impl Project {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let (workspace, _) = open_workspace(&self.config, self.files(), Some(&self.cache))?;
-        Ok(compile_entries(&workspace, entries)?.tables)
+        Ok(compile_entries(&self.workspace()?, entries)?.tables)
+    }
+
+    /// Opens the protos again, with those that were parsed already.
+    fn workspace(&self) -> Result<Workspace<'_>> {
+        Ok(open_workspace(&self.config, self.files(), Some(&self.cache))?.0)
     }
 
     /// The files that the project was read from.

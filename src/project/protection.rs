@@ -4,42 +4,25 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Project;
 use super::baseline::Knowledge;
-use super::marks::{FieldId, Marks, for_each_field, is_well_known};
-use super::verdict::{Parent, Verdict};
-use crate::error::Result;
+use super::marks::{FieldId, Marks, is_well_known};
+use super::tags::Tags;
+use super::verdict::Verdict;
 use crate::evolve::{Change, ChangeKind, Path, Remedy, Target};
 use crate::proto::{FieldType, Linked, TypeId};
 use crate::schema::{ByName, Column, Conversion, MessageOrigin, Schema};
 
-#[derive(PartialEq)]
-struct Tag {
-    name: String,
-    /// The parent in which the field had it; `None` for the project as it is now.
-    parent: Option<usize>,
-}
-
-/// Every field that the project tags, or tagged in a baseline.
 pub(super) struct Protection<'a> {
-    tags: Marks<Tag>,
-    /// The messages that had a tagged field in a baseline, by the names that they had then.
-    tagged_messages: HashSet<Arc<str>>,
+    tags: Tags,
     linked: &'a Linked,
     messages: HashMap<&'a str, TypeId>,
     has_redacted_fields: bool,
 }
 
 impl<'a> Protection<'a> {
-    pub fn of(project: &'a Project, verdicts: &[Verdict], parents: &[Parent]) -> Result<Self> {
-        let linked = &project.linked;
-        let mut protection = Self {
-            tags: Marks::new(),
-            tagged_messages: HashSet::default(),
-            linked,
-            messages: HashMap::default(),
-            has_redacted_fields: false,
-        };
+    pub fn new(tags: Tags, linked: &'a Linked) -> Self {
+        let mut protection =
+            Self { tags, linked, messages: HashMap::default(), has_redacted_fields: false };
         for ty in linked.types() {
             if let FieldType::Message(id, message) = ty {
                 protection.messages.insert(&message.name, id);
@@ -47,54 +30,7 @@ impl<'a> Protection<'a> {
                     message.fields.iter().any(|field| field.is_redacted);
             }
         }
-        for verdict in verdicts {
-            protection.note_tags(&verdict.schema, None);
-            for (parent, baseline) in verdict.baselines.iter().enumerate() {
-                if let Some(baseline) = baseline
-                    && baseline.schema.holds_known_tag()
-                {
-                    protection.note_tagged_messages(&baseline.schema);
-                    let mut schema = baseline.schema.clone();
-                    let all: Vec<_> = verdict
-                        .baselines
-                        .iter()
-                        .flatten()
-                        .map(|baseline| &baseline.schema)
-                        .collect();
-                    follow_fields(&mut schema, &verdict.schema, &all);
-                    protection.note_tags(&schema, Some(parent));
-                }
-            }
-        }
-        for (index, parent) in parents.iter().enumerate() {
-            for schema in parent.baselines.of_other_tables(project) {
-                protection.note_tagged_messages(&schema);
-                protection.note_tags(&schema, Some(index));
-            }
-        }
-        for table in project.compile_unselected_with_tags()? {
-            protection.note_tags(&table.schema, None);
-        }
-        Ok(protection)
-    }
-
-    fn note_tags(&mut self, schema: &Schema, parent: Option<usize>) {
-        if !schema.holds_known_tag() {
-            return;
-        }
-        for_each_field(schema, None, &mut |column, field| {
-            if let Some(name) = column.known_tags().first() {
-                self.tags.insert(field, Tag { name: name.clone(), parent });
-            }
-        });
-    }
-
-    fn note_tagged_messages(&mut self, baseline: &Schema) {
-        for_each_field(baseline, None, &mut |column, field| {
-            if !column.known_tags().is_empty() {
-                self.tagged_messages.insert(field.message.clone());
-            }
-        });
+        protection
     }
 
     pub fn check(&self, verdict: &mut Verdict) {
@@ -156,26 +92,6 @@ impl<'a> Protection<'a> {
     }
 }
 
-/// Gives a baseline's messages the names that they have now. `parents` is this RECORD in each baseline.
-fn follow_fields(old: &mut Schema, merged: &Schema, parents: &[&Schema]) {
-    let columns = ByName::new(merged);
-    let parents: Vec<_> = parents.iter().map(|parent| ByName::new(parent)).collect();
-    for column in &mut old.columns {
-        let Some(now) = columns.get(&column.name) else { continue };
-        let in_parents: Vec<_> =
-            parents.iter().filter_map(|parent| parent.get(&column.name)).collect();
-        if let (Some(before), Some(after)) = (&mut column.source, &now.source) {
-            before.message = after.message.clone();
-            // A merge may renumber one branch's new field, since the other branch used that number too.
-            if before.field == after.field && in_parents.len() < parents.len() {
-                before.number = after.number;
-            }
-        }
-        let inner: Vec<_> = in_parents.iter().map(|column| &column.fields).collect();
-        follow_fields(&mut column.fields, &now.fields, &inner);
-    }
-}
-
 fn ignored_fields(table: &Schema) -> Marks<()> {
     fn collect<'a>(record: &'a Schema, messages: &mut Vec<&'a Arc<MessageOrigin>>) {
         messages.extend(&record.origin);
@@ -208,7 +124,7 @@ fn ignored_fields(table: &Schema) -> Marks<()> {
 struct Held {
     field: FieldId,
     is_redacted: bool,
-    /// For each parent, whether the column held this field there too.
+    /// For each parent, whether the column held this field there too, in the open.
     was_held: Vec<bool>,
 }
 
@@ -233,10 +149,15 @@ impl Search<'_> {
     ) {
         let old_columns: Vec<_> = olds.iter().map(|old| old.map(ByName::new)).collect();
         for column in record.columns.iter().filter(|column| !column.is_retired) {
-            // A retired column that comes back is as good as new.
+            // A retired column that comes back is as good as new, and so is one that was tagged.
             let olds: Vec<Option<&Column>> = old_columns
                 .iter()
-                .map(|columns| columns.as_ref()?.get(&column.name).filter(|old| !old.is_retired))
+                .map(|columns| {
+                    columns
+                        .as_ref()?
+                        .get(&column.name)
+                        .filter(|old| !old.is_retired && old.known_tags().is_empty())
+                })
                 .collect();
             let mut held = around.to_vec();
             for outer in &mut held {
@@ -287,7 +208,7 @@ impl Search<'_> {
         let (Some(before), Some(after)) = (&old.source, &new.source) else { return true };
         // A message may be renamed freely. But one that was there already is another message.
         let is_other_message = before.message != after.message
-            && self.protection.tagged_messages.contains(&after.message);
+            && self.protection.tags.had_tagged_message(&after.message);
         !is_other_message && (before.number == after.number || before.field == after.field)
     }
 
@@ -334,9 +255,11 @@ impl Search<'_> {
             let was_held = olds.iter().zip(&self.verdict.baselines).enumerate().map(
                 |(parent, (old, baseline))| {
                     let (Some(old), Some(baseline)) = (old, baseline) else { return false };
-                    // A lock lists only the fields that were tagged when it was written.
+                    // A lock lists only the fields that were tagged when it was written. A field that has
+                    // only now been tagged was there already, unless it is new itself.
+                    let was_tagged = tags.iter().any(|tag| tag.parent == Some(parent));
                     let would_be_listed = baseline.knowledge == Knowledge::Lock
-                        && tags.iter().any(|tag| tag.parent == Some(parent));
+                        && (was_tagged || !self.protection.tags.had_column(&field));
                     !would_be_listed
                         || old
                             .exposed_fields

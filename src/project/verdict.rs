@@ -9,6 +9,7 @@ use super::config::Allow;
 use super::lock::Header;
 use super::places::Places;
 use super::protection::Protection;
+use super::tags::Tags;
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{
@@ -49,7 +50,7 @@ impl Verdict<'_> {
 impl Project {
     pub(super) fn judge(&self, parents: &[Parent]) -> Result<Vec<Verdict<'_>>> {
         let mut verdicts = parallel::try_map(&self.tables, |table| self.compare(table, parents))?;
-        let protection = Protection::of(self, &verdicts, parents)?;
+        let protection = Protection::new(Tags::of(self, &verdicts, parents)?, &self.linked);
         parallel::try_map_mut(&mut verdicts, |verdict| {
             protection.check(verdict);
             for allow in &verdict.table.entry.allow {

@@ -184,9 +184,30 @@ fn a_whole_message_exposes_the_fields_inside_it() {
     story.proto(&messages("bool b = 1;")).ship();
     story.proto(&messages("bool b = 1; P p = 2;")).refused_everywhere("column-unprotected");
 
+    story.proto(&messages("bool b = 1; string pin = 2;").replace("B blob", "B b = 3; B blob"));
+    story
+        .config(&format!("{config}\ncolumns.'b.pin'.policy_tag = $TAG"))
+        .refused_everywhere("column-unprotected");
+
     // A tag that comes later finds the field in the column already.
     let story = Story::start(&messages("P p = 2;"), "columns.blob.type = 'JSON'");
     story.config(&config).ship().quiet("check").quiet(PLAN);
+}
+
+#[test]
+fn a_retired_tag_outlives_its_messages_name() {
+    let story = Story::start(
+        "message M { bool b = 2; P buyer = 1; } message P { string email = 1; }",
+        TAGGED_BUYER,
+    );
+    story
+        .proto("message M { bool b = 2; reserved 1; } message P { string email = 1; }")
+        .config("")
+        .ship();
+    let with_seller =
+        "message M { bool b = 2; reserved 1; Q seller = 3; } message Q { string email = 1; }";
+    story.proto(with_seller).refused_everywhere("column-unprotected");
+    story.proto(&format!("{with_seller} message P {{}}")).warns("policy-tag-changed", "generate");
 }
 
 #[test]
