@@ -71,6 +71,11 @@ pub(crate) trait Files: Sync {
     /// The path with symbolic links resolved, if it exists.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
 
+    /// Whether the file is known to hold this text. `false` may also mean that it takes long to tell.
+    fn holds(&self, path: &Path, text: &str) -> bool {
+        matches!(self.read(path, MAX_DATA_MIB), Ok(Some(bytes)) if bytes == text.as_bytes())
+    }
+
     fn read_text(&self, path: &Path, limit_mib: u64) -> Result<Option<Arc<Source>>> {
         self.read(path, limit_mib)?.map(|bytes| decode(path, bytes)).transpose()
     }

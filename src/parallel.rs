@@ -37,3 +37,9 @@ pub(crate) fn try_map_mut<T: Send, U: Send + Sync>(
     let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
     try_map(&items, |item| job(&mut item.lock().unwrap_or_else(PoisonError::into_inner)))
 }
+
+/// Freeing thousands of schemas on one core would be felt.
+pub(crate) fn drop_all<T: Send>(items: Vec<T>) {
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    let _ = try_map_mut(&mut items, |item| Ok(item.take().map(drop)));
+}

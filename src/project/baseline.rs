@@ -1,5 +1,6 @@
 //! What a project's tables were: in the files on disk, or at a git revision.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -21,9 +22,9 @@ use crate::source::Source;
 use crate::table::Settings;
 
 /// What one table was.
-pub(super) struct Baseline {
+pub(super) struct Baseline<'a> {
     /// Every column that it had, with its source where that is known.
-    pub schema: Schema,
+    pub schema: Cow<'a, Schema>,
     pub places: Places,
     pub settings: Option<Settings>,
     pub knowledge: Knowledge,
@@ -214,7 +215,7 @@ impl<'a> Baselines<'a> {
     }
 
     /// `None` for a table that is new.
-    pub fn of(&self, table: &ProjectTable) -> Result<Option<Baseline>> {
+    pub fn of(&self, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
         let Some(&index) = self.continued.get(table.name()) else { return Ok(None) };
         let baseline = self.load(&self.records[index], table);
         baseline.map_err(|error| {
@@ -222,7 +223,36 @@ impl<'a> Baselines<'a> {
         })
     }
 
-    fn load(&self, record: &Record, table: &ProjectTable) -> Result<Option<Baseline>> {
+    /// Most tables have not changed, and it is much quicker to see that than to parse their files.
+    /// If both the baseline's files and the current ones are what the table compiles to, this gives
+    /// the table as its own baseline.
+    pub fn of_unchanged<'t>(
+        &self,
+        project: &Project,
+        table: &'t ProjectTable,
+        header: Header,
+    ) -> Option<Baseline<'t>> {
+        let record = &self.records[*self.continued.get(table.name())?];
+        let (then, now) = (record.paths.as_ref()?, project.paths_of(table)?);
+        let old_lock = record.lock.as_ref()?;
+        let lock = lock::write(&header, &table.schema);
+        if old_lock.text != lock || !project.files().holds(&now.lock, &lock) {
+            return None;
+        }
+        let json = table.schema.to_json();
+        if !project.files().holds(&now.schema, &json) || !self.files.holds(&then.schema, &json) {
+            return None;
+        }
+        let settings = Some(record.locked_settings(header, table));
+        Some(Baseline {
+            schema: Cow::Borrowed(&table.schema),
+            places: record.places.clone(),
+            settings,
+            knowledge: Knowledge::Lock,
+        })
+    }
+
+    fn load(&self, record: &Record, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
         let mut stored = StoredTable { schema: None, lock: record.lock.clone() };
         if let Some(paths) = &record.paths
             && record.has_schema_file
@@ -237,9 +267,7 @@ impl<'a> Baselines<'a> {
         let mut settings = record.entry.as_ref().map(|entry| entry.settings.clone());
         let (schema, knowledge) = match (contents, &record.compiled) {
             (Some(Contents { schema, header: Some(header) }), _) => {
-                // The lock says nothing of the other settings, so without a config they have not changed.
-                let settings = settings.get_or_insert_with(|| table.entry.settings.clone());
-                (settings.partitioning, settings.expiry) = (header.partitioning, header.expiry);
+                settings = Some(record.locked_settings(header, table));
                 (schema, Knowledge::Lock)
             }
             (Some(Contents { schema, header: None }), _) => {
@@ -248,7 +276,12 @@ impl<'a> Baselines<'a> {
             (None, Some(compiled)) => (compiled.clone(), Knowledge::Protos),
             (None, None) => return Ok(None),
         };
-        Ok(Some(Baseline { schema, places: record.places.clone(), settings, knowledge }))
+        Ok(Some(Baseline {
+            schema: Cow::Owned(schema),
+            places: record.places.clone(),
+            settings,
+            knowledge,
+        }))
     }
 
     /// The schemas of the tables that are not being judged, where they may hold a tag.
@@ -280,6 +313,12 @@ impl<'a> Baselines<'a> {
 }
 
 impl Record {
+    /// A lock holds only the layout. With no config to say otherwise, the rest has not changed.
+    fn locked_settings(&self, header: Header, table: &ProjectTable) -> Settings {
+        let settings = self.entry.as_ref().unwrap_or(&table.entry).settings.clone();
+        Settings { partitioning: header.partitioning, expiry: header.expiry, ..settings }
+    }
+
     /// Adds to a schema file what its lock would have said.
     fn complete(&self, mut file: Schema, table: &ProjectTable) -> Schema {
         annotate(&mut file, self.compiled.as_ref().unwrap_or(&table.schema));

@@ -71,7 +71,7 @@ impl fmt::Display for Compared {
 
 struct Review<'a> {
     verdicts: Vec<Verdict<'a>>,
-    /// For each verdict, unless it is refused or there is no `schema_dir`.
+    /// For each verdict, unless it is refused, it is known to be current, or there is no `schema_dir`.
     updates: Vec<Option<Update>>,
     removed_tables: Vec<TableReport>,
 }
@@ -94,6 +94,7 @@ impl Project {
             verdict.changes.extend(findings.unwrap_or_default());
         }
         let report = review.report();
+        parallel::drop_all(review.verdicts);
         Ok(Check { compared: self.compared(&history, &report), report })
     }
 
@@ -173,7 +174,6 @@ impl Project {
     /// First gives the verdict the retired columns that only commits beside its baselines hold.
     fn update_of(&self, verdict: &mut Verdict, history: &History) -> Result<Option<Update>> {
         let Some(paths) = self.paths_of(verdict.table) else { return Ok(None) };
-        let stored = StoredTable::read(self.files(), &paths)?;
         if verdict.is_refused() {
             return Ok(None);
         }
@@ -182,6 +182,10 @@ impl Project {
                 take_columns(verdict.schema.to_mut(), &contents.schema, Take::RetiredByProtos);
             }
         }
+        if verdict.is_unchanged() {
+            return Ok(None);
+        }
+        let stored = StoredTable::read(self.files(), &paths)?;
         let update = Update::of(verdict, paths.clone(), &stored);
         if update.is_current() {
             return Ok(Some(update));

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::ProjectTable;
 use super::baseline::{Baseline, Knowledge};
+use super::lock::Header;
 use super::places::Places;
 use crate::evolve::{
     Change, ChangeKind, Differ, Path, Remedy, Severity, Situation, Take, Target, take_columns,
@@ -32,6 +33,10 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    pub fn header(&self, partitioning: Option<Partitioning>) -> Header {
+        Header { places: self.places.clone(), partitioning, expiry: self.table.settings.expiry }
+    }
+
     pub fn compare(&self, baseline: Option<&Baseline>) -> Comparison<'a> {
         let Some(baseline) = baseline else { return self.as_new_table() };
         let is_continued = self.places.continues(&baseline.places);
@@ -67,8 +72,15 @@ impl<'a> Subject<'a> {
     }
 
     fn continuing(&self, baseline: &Baseline) -> Comparison<'a> {
-        let evolution = Differ::offline(&baseline.schema, &self.table.schema, &self.situation);
-        let (mut changes, declared) = (evolution.changes, &self.table.entry.settings);
+        let (mut changes, merged) = match &baseline.schema {
+            // The table is its own baseline.
+            Cow::Borrowed(_) => (Vec::new(), Cow::Borrowed(&self.table.schema)),
+            Cow::Owned(old) => {
+                let evolution = Differ::offline(old, &self.table.schema, &self.situation);
+                (evolution.changes, Cow::Owned(evolution.merged))
+            }
+        };
+        let declared = &self.table.entry.settings;
         if baseline.knowledge == Knowledge::Protos {
             self.find_unreserved(&Path::root(), &baseline.schema, &self.table.schema, &mut changes);
         }
@@ -77,12 +89,7 @@ impl<'a> Subject<'a> {
             changes.extend(compare_settings(settings, declared, Target::File).0);
             partitioning = partitioning.or_else(|| settings.partitioning.clone());
         }
-        Comparison {
-            changes,
-            merged: Cow::Owned(evolution.merged),
-            partitioning,
-            is_continued: true,
-        }
+        Comparison { changes, merged, partitioning, is_continued: true }
     }
 
     /// Protos alone list no retired columns. But where they reserved a name together with numbers,
@@ -128,7 +135,7 @@ impl<'a> Subject<'a> {
 
 /// One parent of the commit that is being made.
 pub(super) struct Side<'a, 'b> {
-    pub baseline: Option<&'b Baseline>,
+    pub baseline: Option<&'b Baseline<'a>>,
     pub comparison: Comparison<'a>,
     /// For each parent but the first: the comparison with where it forked from the first.
     pub fork: Option<Comparison<'a>>,

@@ -24,6 +24,9 @@ impl Project {
         if self.config.path.is_some() {
             parallel::try_map_mut(&mut verdicts, |verdict| {
                 let Some(paths) = self.paths_of(verdict.table) else { return Ok(()) };
+                if verdict.is_unchanged() {
+                    return Ok(());
+                }
                 let stored = StoredTable::read(self.files(), &paths)?;
                 let findings = Update::of(verdict, paths, &stored).findings(verdict, Target::Table);
                 verdict.changes.extend(findings);

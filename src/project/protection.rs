@@ -48,7 +48,7 @@ impl<'a> Protection<'a> {
         let continued = verdict.baselines.iter().map(|baseline| {
             baseline.as_ref().filter(|baseline| verdict.header.places.continues(&baseline.places))
         });
-        let olds: Vec<_> = continued.map(|baseline| Some(&baseline?.schema)).collect();
+        let olds: Vec<_> = continued.map(|baseline| Some(&*baseline?.schema)).collect();
         search.record(&Path::root(), &verdict.schema, &olds, &[], None);
         let Search { changes, exposures, .. } = search;
 

@@ -105,7 +105,7 @@ impl Tags {
     }
 
     fn note_table(&mut self, schema: &Schema, baselines: &[Option<Baseline>]) {
-        let olds: Vec<_> = baselines.iter().flatten().map(|baseline| &baseline.schema).collect();
+        let olds: Vec<_> = baselines.iter().flatten().map(|baseline| &*baseline.schema).collect();
         if !schema.holds_known_tag() && !olds.iter().any(|old| old.holds_known_tag()) {
             return;
         }
@@ -113,7 +113,7 @@ impl Tags {
         for (parent, baseline) in baselines.iter().enumerate() {
             let Some(baseline) = baseline else { continue };
             self.note_messages(&baseline.schema);
-            let mut old = baseline.schema.clone();
+            let mut old = Schema::clone(&baseline.schema);
             follow_fields(&mut old, schema, &olds);
             self.note_tags(&old, Some(parent));
             for_each_field(&old, None, &mut |_, field| self.old_fields.insert(field, ()));

@@ -34,12 +34,19 @@ pub(crate) struct Verdict<'a> {
     pub(super) situation: Arc<Situation>,
     pub(super) unused_allows: Vec<&'a Allow>,
     /// What the table was in each parent.
-    pub(super) baselines: Vec<Option<Baseline>>,
+    pub(super) baselines: Vec<Option<Baseline<'a>>>,
 }
 
 impl Verdict<'_> {
     pub fn is_refused(&self) -> bool {
         self.changes.iter().any(Change::is_refused)
+    }
+
+    /// Whether its files were found to be current while it was judged, and nothing was added since.
+    pub(super) fn is_unchanged(&self) -> bool {
+        let is_own_baseline =
+            matches!(self.baselines[..], [Some(Baseline { schema: Cow::Borrowed(_), .. })]);
+        is_own_baseline && matches!(self.schema, Cow::Borrowed(_))
     }
 
     pub(super) fn had_lock(&self) -> bool {
@@ -65,6 +72,19 @@ impl Project {
 
     fn compare<'a>(&self, table: &'a ProjectTable, parents: &[Parent]) -> Result<Verdict<'a>> {
         let subject = self.subject(table);
+        if let [parent] = parents
+            && let Some(baseline) = parent.baselines.of_unchanged(
+                self,
+                table,
+                subject.header(table.settings.partitioning.clone()),
+            )
+        {
+            let comparison = subject.compare(Some(&baseline));
+            return Ok(Verdict {
+                baselines: vec![Some(baseline)],
+                ..Verdict::new(subject, comparison)
+            });
+        }
         let baselines =
             parents.iter().map(|parent| parent.baselines.of(table)).collect::<Result<Vec<_>>>()?;
         let mut sides = Vec::new();
@@ -113,17 +133,12 @@ impl Project {
 
 impl<'a> Verdict<'a> {
     fn new(subject: Subject<'a>, comparison: Comparison<'a>) -> Self {
-        let Subject { table, places, situation } = subject;
         Self {
-            table,
+            table: subject.table,
             changes: comparison.changes,
             schema: comparison.merged,
-            header: Header {
-                places,
-                partitioning: comparison.partitioning,
-                expiry: table.settings.expiry,
-            },
-            situation,
+            header: subject.header(comparison.partitioning),
+            situation: subject.situation,
             unused_allows: Vec::new(),
             baselines: Vec::new(),
         }

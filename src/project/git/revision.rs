@@ -203,6 +203,10 @@ impl Files for Revision {
         Ok(Some(bytes))
     }
 
+    fn holds(&self, path: &Path, text: &str) -> bool {
+        matches!(self.find(path), Ok(Some((node, _))) if node.id == blob_id(text.as_bytes()))
+    }
+
     fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
         let Some((node, real)) = self.find(folder)? else { return Ok(Vec::new()) };
         // The working tree shows nothing there either.

@@ -347,7 +347,9 @@ impl World {
             }
             Edit::Swap(a, b) => {
                 let (first, second) = (self.field(a)?.clone(), self.field(b)?.clone());
-                if a == b || first.ty != second.ty {
+                let is_stored =
+                    |id| self.columns().iter().any(|column| column.fields.contains(&id));
+                if a == b || first.ty != second.ty || !is_stored(a) || !is_stored(b) {
                     return None;
                 }
                 (self.field_mut(a).name, self.field_mut(b).name) = (second.name, first.name);
