@@ -166,27 +166,35 @@ pub(crate) fn holds_text(file: &str, text: &str) -> bool {
     file == text || (file.contains('\r') && file.replace("\r\n", "\n") == text)
 }
 
+/// Replaces the file in one step, unless it already holds `text`.
 pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<()> {
     if fs::read_to_string(path).is_ok_and(|old| holds_text(&old, text)) {
         return Ok(());
     }
-    write_file(path, text)
+    replace(path, text).map_err(|cause| FileError::Write { path: path.into(), cause }.into())
 }
 
-/// Replaces the file in one step, or the one that it is a link to.
+/// For a file that no other process reads meanwhile. A new one is spared the cost of a rename.
 pub(crate) fn write_file(path: &Path, text: &str) -> Result<()> {
-    let target = if path.is_symlink() { Disk.real_path(path) } else { None };
-    let written = replace(target.as_deref().unwrap_or(path), text);
+    let written = match fs::File::create_new(path) {
+        Ok(mut file) => {
+            file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+        }
+        Err(_) => replace(path, text),
+    };
     written.map_err(|cause| FileError::Write { path: path.into(), cause }.into())
 }
 
+/// Replaces the file in one step, or the one that it is a link to.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = &Disk.real_path(path).unwrap_or_else(|| path.into());
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // Made with `create_new` to get the usual permissions; tempfile's own are private.
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    draft.write_all(text.as_bytes())?;
-    draft.persist(path)?;
+    let mut temporary =
+        tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    temporary.write_all(text.as_bytes())?;
+    temporary.persist(path)?;
     Ok(())
 }
 

@@ -94,8 +94,9 @@ impl Project {
             verdict.changes.extend(findings.unwrap_or_default());
         }
         let report = review.report();
+        let compared = self.compared(&history, &report, &review.verdicts);
         parallel::drop_all(review.verdicts);
-        Ok(Check { compared: self.compared(&history, &report), report })
+        Ok(Check { compared, report })
     }
 
     /// Brings the files in `schema_dir` up to date, unless a change is refused.
@@ -199,7 +200,14 @@ impl Project {
         Ok(Some(Update::of(verdict, paths, &stored)))
     }
 
-    fn compared(&self, history: &History, report: &Report) -> Compared {
+    fn compared(&self, history: &History, report: &Report, verdicts: &[Verdict]) -> Compared {
+        // Git would hash again the files that were just found to be the same.
+        let mut unchanged_folder = self.config.schema_dir.as_deref();
+        if !verdicts.iter().all(Verdict::is_unchanged)
+            || unchanged_folder == Some(&self.config.folder)
+        {
+            unchanged_folder = None;
+        }
         let has_changes = report.changes().any(|(_, change)| {
             change.writes() || (change.is_refused() && change.rule() != Rule::SchemaFileStale)
         });
@@ -213,7 +221,7 @@ impl Project {
                         .path
                         .iter()
                         .all(|path| only.revision.real_path(path).is_some())
-                    && only.revision.matches_working_tree() =>
+                    && only.revision.matches_working_tree(unchanged_folder) =>
             {
                 Compared::Itself(only.revision.name.clone())
             }

@@ -9,8 +9,12 @@ use super::model::{Definition, Linked, Message, Node, TypeId};
 use super::scalar::Scalar;
 use super::scope::candidates;
 use crate::error::{Error, Problem, Result};
+use crate::parallel;
 use crate::source::shown;
 use crate::text::nearest;
+
+/// A type's file and its full name.
+type Declaration = (FileId, String);
 
 pub(super) fn link<'a>(
     graph: &ImportGraph,
@@ -21,14 +25,19 @@ pub(super) fn link<'a>(
         .starts
         .iter()
         .zip(messages)
-        .map(|(&file, name)| linker.reach(file, name.to_owned()))
+        .map(|(&file, name)| linker.reach((file, name.to_owned())))
         .collect();
     let mut nodes = Vec::new();
     while nodes.len() < linker.reached.len() {
         let round = linker.reached[nodes.len()..].to_vec();
         linker.parse(round.iter().map(|(file, _)| *file))?;
-        for (file, name) in round {
-            nodes.push(linker.node(file, &name)?);
+        // Names are resolved on all cores. Ids are then given in order, so that they do not vary.
+        for (definition, targets) in
+            parallel::try_map(&round, |(file, name)| linker.resolve_all(*file, name))?
+        {
+            let references =
+                targets.into_iter().map(|(spelling, target)| (spelling, linker.reach(target)));
+            nodes.push(Node { definition, references: references.collect() });
         }
     }
     Ok(Linked { nodes, roots })
@@ -39,8 +48,8 @@ struct Linker<'a> {
     declared_in: HashMap<&'a str, Vec<FileId>>,
     parsed: HashSet<FileId>,
     /// In the order of their ids.
-    reached: Vec<(FileId, String)>,
-    ids: HashMap<(FileId, String), TypeId>,
+    reached: Vec<Declaration>,
+    ids: HashMap<Declaration, TypeId>,
 }
 
 impl<'a> Linker<'a> {
@@ -58,8 +67,8 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn reach(&mut self, file: FileId, name: String) -> TypeId {
-        *self.ids.entry((file, name)).or_insert_with_key(|key| {
+    fn reach(&mut self, declaration: Declaration) -> TypeId {
+        *self.ids.entry(declaration).or_insert_with_key(|key| {
             self.reached.push(key.clone());
             TypeId(self.reached.len() - 1)
         })
@@ -73,23 +82,28 @@ impl<'a> Linker<'a> {
         new.into_iter().try_for_each(|id| check_lookalikes(&graph.files[id], || imported(id)))
     }
 
-    fn node(&mut self, file: FileId, name: &str) -> Result<Node> {
+    /// The type's definition, and what each name in it means.
+    fn resolve_all(
+        &self,
+        file: FileId,
+        name: &str,
+    ) -> Result<(Definition, Vec<(String, Declaration)>)> {
         let definition = self.graph.files[file].definitions()?.types.get(name).cloned();
         let definition = definition.ok_or_else(|| self.unknown(file, "", name))?;
-        let mut references = HashMap::default();
+        let mut targets = Vec::new();
         if let Definition::Message(message) = &definition {
-            for (spelling, position) in spellings(message) {
-                if !references.contains_key(spelling) {
-                    let (home, name) =
-                        self.resolve(file, name, spelling).map_err(|e| e.or_at(position))?;
-                    references.insert(spelling.to_owned(), self.reach(home, name));
-                }
+            let mut seen = HashSet::default();
+            for (spelling, position) in
+                spellings(message).filter(|(spelling, _)| seen.insert(*spelling))
+            {
+                let target = self.resolve(file, name, spelling).map_err(|e| e.or_at(position))?;
+                targets.push((spelling.to_owned(), target));
             }
         }
-        Ok(Node { definition, references })
+        Ok((definition, targets))
     }
 
-    fn resolve(&self, file: FileId, scope: &str, spelling: &str) -> Result<(FileId, String)> {
+    fn resolve(&self, file: FileId, scope: &str, spelling: &str) -> Result<Declaration> {
         let own = &self.graph.files[file].definitions()?.types;
         for name in candidates(scope, spelling) {
             let declaring = self.declared_in.get(name.as_str()).into_iter().flatten().copied();

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::descriptor_set::DescriptorSet;
 use super::file::File;
+use super::outline::MAX_NAME_BYTES;
 use super::roots::Roots;
 use crate::error::Result;
-use crate::files::{Disk, Files, MAX_SOURCE_MIB};
+use crate::files::{Disk, Files, MAX_SOURCE_MIB, decode};
 
 pub(super) enum Origin<'a> {
     Tree(Tree<'a>),
@@ -40,6 +41,35 @@ impl FileCache {
     }
 }
 
+/// Which files are worth a skim.
+#[derive(Clone, Copy)]
+pub(super) enum Filter<'a> {
+    Any,
+    /// Those that could declare a message with one of these short names.
+    Declaring(&'a HashSet<&'a str>),
+}
+
+impl Filter<'_> {
+    fn admits(self, file: &[u8]) -> bool {
+        let Self::Declaring(names) = self else { return true };
+        let could_follow = |keyword: &str| {
+            memchr::memmem::find_iter(file, keyword).any(|at| {
+                let rest = file[at + keyword.len()..].trim_ascii_start();
+                let name = rest
+                    .iter()
+                    .take(MAX_NAME_BYTES)
+                    .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_');
+                match str::from_utf8(&rest[..name.count()]) {
+                    // A comment, or a rare kind of white space, may stand between the keyword and the name.
+                    Ok("") => matches!(rest, [b'/' | b'\x0b', ..]),
+                    name => name.is_ok_and(|name| names.contains(name)),
+                }
+            })
+        };
+        could_follow("message") || could_follow("group")
+    }
+}
+
 pub(super) struct Tree<'a> {
     pub files: &'a dyn Files,
     pub roots: Roots,
@@ -51,11 +81,14 @@ pub(super) struct Tree<'a> {
 }
 
 impl Tree<'_> {
-    pub fn open(&self, path: &Path) -> Result<Option<Arc<File>>> {
+    /// `None` if there is no such file, or the filter passes over it.
+    pub fn open(&self, path: &Path, filter: Filter) -> Result<Option<Arc<File>>> {
         if let Some(file) = self.opened.get(path) {
             return Ok(Some(file));
         }
-        let Some(source) = self.files.read_text(path, MAX_SOURCE_MIB)? else { return Ok(None) };
+        let bytes = self.files.read(path, MAX_SOURCE_MIB)?;
+        let Some(bytes) = bytes.filter(|bytes| filter.admits(bytes)) else { return Ok(None) };
+        let source = decode(path, bytes)?;
         let unchanged = self
             .current
             .and_then(|cache| cache.get(path))
@@ -66,7 +99,7 @@ impl Tree<'_> {
 
     fn import(&self, import: &str) -> Result<Option<Arc<File>>> {
         for path in self.roots.paths_of(import) {
-            if let Some(file) = self.open(&path)? {
+            if let Some(file) = self.open(&path, Filter::Any)? {
                 return Ok(Some(file));
             }
         }

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::ProtoError;
 use super::file::File;
-use super::origin::{Origin, Tree};
+use super::origin::{Filter, Origin, Tree};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Entry, EntryKind};
 use crate::parallel;
@@ -29,9 +29,9 @@ pub(super) struct Opened {
 }
 
 impl Opened {
-    fn all(tree: &Tree, paths: &[PathBuf]) -> Self {
+    fn all(tree: &Tree, paths: &[PathBuf], filter: Filter) -> Self {
         let mut opened = Self::default();
-        for result in parallel::map(paths, |path| tree.open(path)) {
+        for result in parallel::map(paths, |path| tree.open(path, filter)) {
             match result {
                 Ok(file) => opened.files.extend(file),
                 Err(error) => opened.unreadable.push(error),
@@ -40,11 +40,15 @@ impl Opened {
         opened
     }
 
-    fn directly_in(tree: &Tree, folder: &Path) -> Self {
+    fn directly_in(tree: &Tree, folder: &Path, filter: Filter) -> Self {
         match tree.files.list(folder) {
             Ok(entries) => {
                 let protos = entries.iter().filter(|entry| is_proto(entry));
-                Self::all(tree, &protos.map(|entry| folder.join(&entry.name)).collect::<Vec<_>>())
+                Self::all(
+                    tree,
+                    &protos.map(|entry| folder.join(&entry.name)).collect::<Vec<_>>(),
+                    filter,
+                )
             }
             Err(error) => Self { files: Vec::new(), unreadable: vec![error] },
         }
@@ -83,21 +87,37 @@ pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>>
     };
     let mut nearby: HashMap<PathBuf, Opened> = HashMap::default();
     if let Origin::Tree(tree) = origin {
-        let folders: HashSet<_> = names.iter().flat_map(|name| package_folders(name)).collect();
-        let open = |folder: &PathBuf| (folder.clone(), Opened::directly_in(tree, folder));
+        let mut folders: HashMap<PathBuf, HashSet<&str>> = HashMap::default();
+        for name in &names {
+            for folder in package_folders(name) {
+                folders.entry(folder).or_default().insert(short_name(name));
+            }
+        }
+        let open = |(folder, names): &(PathBuf, HashSet<&str>)| {
+            (folder.clone(), Opened::directly_in(tree, folder, Filter::Declaring(names)))
+        };
         nearby.extend(parallel::map(&Vec::from_iter(folders), open));
     }
     let nearby: HashMap<_, _> =
         nearby.iter().map(|(folder, opened)| (folder, opened.homes(&names))).collect();
-    let all = std::cell::LazyCell::new(|| everything(origin));
-    let anywhere = std::cell::LazyCell::new(|| all.homes(&names));
+    let near =
+        |name: &str| package_folders(name).into_iter().find_map(|folder| nearby[&folder].get(name));
+    let missing: HashSet<_> =
+        names.iter().filter(|name| near(name).is_none()).map(|name| short_name(name)).collect();
+    let mut elsewhere = Opened::default();
+    if !missing.is_empty() {
+        // Walking the folders takes only one core, so the others parse what has been found.
+        let found = names.iter().filter_map(|name| near(name)).flatten().copied();
+        (elsewhere, ()) = rayon::join(
+            || everywhere(origin, Filter::Declaring(&missing)),
+            || File::parse_all(found),
+        );
+    }
+    let elsewhere = elsewhere.homes(&names);
 
-    let find_one = |name: &str| {
-        let near = package_folders(name).into_iter().find_map(|folder| nearby[&folder].get(name));
-        match near.or_else(|| anywhere.get(name)) {
-            Some(homes) => only_one(origin, name, homes),
-            None => Err(not_found(origin, name, &all)),
-        }
+    let find_one = |name: &str| match near(name).or_else(|| elsewhere.get(name)) {
+        Some(homes) => only_one(origin, name, homes),
+        None => Err(not_found(origin, name, &everywhere(origin, Filter::Any))),
     };
     wanted
         .iter()
@@ -131,13 +151,13 @@ fn only_one(origin: &Origin, name: &str, homes: &[&Arc<File>]) -> Result<Arc<Fil
     }
 }
 
-pub(super) fn everything(origin: &Origin) -> Opened {
+pub(super) fn everywhere(origin: &Origin, filter: Filter) -> Opened {
     match origin {
         Origin::Tree(tree) => match &tree.message_dir {
-            Some(folder) => Opened::directly_in(tree, folder),
+            Some(folder) => Opened::directly_in(tree, folder, filter),
             None => {
                 let (paths, unlisted) = walk(tree);
-                let mut opened = Opened::all(tree, &paths);
+                let mut opened = Opened::all(tree, &paths, filter);
                 opened.unreadable.extend(unlisted);
                 opened
             }

@@ -13,9 +13,16 @@ enum Lexeme {
     #[regex(r#""([^"\\\n]|\\[^\n])*""#)]
     #[regex(r"'([^'\\\n]|\\[^\n])*'")]
     Quoted,
-    #[token("//", |lexer| skip_to(lexer, memchr::memchr(b'\n', lexer.remainder().as_bytes())))]
+    #[token("//", skip_comment_lines)]
     #[token("/*", |lexer| skip_to(lexer, lexer.remainder().find("*/").map(|at| at + 2)))]
     Comment,
+}
+
+/// Most of a documented file is runs of such lines, so a whole run is skipped at once.
+fn skip_comment_lines(lexer: &mut Lexer<Lexeme>) -> Skip {
+    let text = lexer.remainder().as_bytes();
+    let is_last = |end: &usize| !text[*end..].trim_ascii_start().starts_with(b"//");
+    skip_to(lexer, memchr::memchr_iter(b'\n', text).find(is_last))
 }
 
 fn skip_to(lexer: &mut Lexer<Lexeme>, end: Option<usize>) -> Skip {

@@ -7,7 +7,7 @@ use super::descriptor_set::DescriptorSet;
 use super::file::File;
 use super::imports::ImportGraph;
 use super::model::Linked;
-use super::origin::{FileCache, Origin, Tree};
+use super::origin::{FileCache, Filter, Origin, Tree};
 use super::roots::Roots;
 use super::search::Wanted;
 use super::survey::Surveyed;
@@ -71,7 +71,7 @@ impl<'a> Workspace<'a> {
         if search::find(&self.0, &[Wanted { name, position: None }]).is_ok() {
             return Ok(true);
         }
-        let files = search::everything(&self.0).complete()?;
+        let files = search::everywhere(&self.0, Filter::Any).complete()?;
         let is_declared =
             files.iter().any(|file| file.outline.messages.iter().any(|own| own == name));
         search::hiding_error(name, &files).map_or(Ok(is_declared), Err)
@@ -79,6 +79,10 @@ impl<'a> Workspace<'a> {
 
     /// Every file that a search covers, with the messages that it declares.
     pub fn survey(&self) -> Result<Vec<Surveyed>> {
-        Ok(search::everything(&self.0).complete()?.into_iter().map(Surveyed::new).collect())
+        Ok(search::everywhere(&self.0, Filter::Any)
+            .complete()?
+            .into_iter()
+            .map(Surveyed::new)
+            .collect())
     }
 }

@@ -60,8 +60,11 @@ impl Schema {
 
     /// The schema as `bq mk` and Terraform take it: an indented array of fields.
     pub fn to_json(&self) -> String {
-        let text = serde_json::to_string_pretty(self);
-        text.expect("every key is a string") + "\n"
+        const USUAL_COLUMN_BYTES: usize = 400;
+        let mut json = Vec::with_capacity(self.size() * USUAL_COLUMN_BYTES);
+        serde_json::to_writer_pretty(&mut json, self).expect("every key is a string");
+        json.push(b'\n');
+        String::from_utf8(json).expect("JSON is UTF-8")
     }
 
     pub(crate) fn from_source(source: &Arc<Source>) -> Result<Self> {

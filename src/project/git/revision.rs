@@ -112,12 +112,13 @@ impl Revision {
         &self.root.commit.objects.repository
     }
 
-    /// Whether no tracked file differs from this revision.
-    pub fn matches_working_tree(&self) -> bool {
-        matches!(
-            self.repository().ask(&["diff", "--quiet", "--no-ext-diff", &self.commit, "--"]),
-            Ok(Some(_))
-        )
+    /// Whether no tracked file differs from this revision. `known` is a folder that does not.
+    pub fn matches_working_tree(&self, known: Option<&Path>) -> bool {
+        let inside = known.and_then(|folder| folder.strip_prefix(&self.repository().top).ok());
+        let mut command =
+            self.repository().git(&["diff", "--quiet", "--no-ext-diff", &self.commit, "--"]);
+        command.args(inside.map(|folder| format!(":(exclude,literal){}", folder.display())));
+        matches!(self.repository().output(&mut command), Ok(Some(_)))
     }
 
     /// Words an error that was met in this revision's files, which cannot be edited.

@@ -1,6 +1,6 @@
 //! Writes a lock. The same table always gives the same text, whatever the order of its columns.
 
-use std::fmt::Write;
+use std::hash::{Hash, Hasher};
 
 use foldhash::HashMap;
 
@@ -29,10 +29,26 @@ fn message_of(record: &Schema) -> Option<&str> {
     Some(sourced.min_by_key(|column| column.is_retired)?.source()?.message())
 }
 
+/// Hashing only the ends of a long list keeps each column cheap. The comparison is still exact.
+#[derive(Eq)]
+struct Values<'a>(&'a [EnumValue]);
+
+impl Hash for Values<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.0.len(), self.0.first(), self.0.last()).hash(state);
+    }
+}
+
+impl PartialEq for Values<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0) || self.0 == other.0
+    }
+}
+
 struct Writer<'a> {
     text: String,
     /// The column on whose line each list of values stands.
-    enums: HashMap<&'a [EnumValue], String>,
+    enums: HashMap<Values<'a>, String>,
 }
 
 impl<'a> Writer<'a> {
@@ -117,11 +133,11 @@ impl<'a> Writer<'a> {
 
     /// An enum's values are listed once, however many columns hold it.
     fn values(&mut self, path: &str, values: &'a [EnumValue]) {
-        if let Some(first) = self.enums.get(values) {
+        if let Some(first) = self.enums.get(&Values(values)) {
             self.text += " values-of";
             return push_word(&mut self.text, first);
         }
-        self.enums.insert(values, path.to_owned());
+        self.enums.insert(Values(values), path.to_owned());
         self.text += " values";
         values.iter().for_each(|value| self.numbered("", &value.name, value.number));
     }
@@ -134,7 +150,8 @@ impl<'a> Writer<'a> {
     fn numbered(&mut self, key: &str, name: &str, number: i32) {
         if is_plain(name) {
             self.keyed(key, name);
-            let _ = write!(self.text, "={number}");
+            self.text.push('=');
+            self.text += itoa::Buffer::new().format(number);
         } else {
             self.keyed(key, &format!("{name}={number}"));
         }
