@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Credentials,
     /// A table could not be read or written.
     Table,
+    /// A message cannot be made a row.
+    Row,
     /// A change is unsafe, and was not made.
     Refused,
 }

@@ -2,7 +2,8 @@
 //!
 //! - [`Project`] does what the CLI does: it loads a config or a message, and checks, generates and
 //!   exports its tables. With the feature `bigquery`, a `Store` plans and applies them.
-//! - [`build`] checks a project's tables from a `build.rs`.
+//! - An [`Encoder`] turns messages into rows that fit a table.
+//! - [`build`] checks a project's tables from a `build.rs`, and gives their schemas and encoders.
 //! - [`compile`] makes a [`Schema`] of a descriptor, and [`evolve`] judges the change between two.
 //! - `BigQuery::ensure` creates or updates one table at a service's start-up.
 //!
@@ -27,6 +28,7 @@ mod lines;
 mod parallel;
 mod project;
 mod proto;
+mod rows;
 mod schema;
 mod source;
 mod table;
@@ -40,6 +42,7 @@ pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, TableRep
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };
+pub use rows::{Encoded, Encoder, RowFormat};
 pub use schema::{
     Column, ColumnSource, Conversion, Expiry, Kind as TypeKind, Mode, Parameters as TypeParameters,
     Partitioning, Schema, TimeUnit, Type,
@@ -51,4 +54,4 @@ pub use table::{Applied, BigQuery, Consent, Outcome, Plan, Store, Table};
 // These crates' types are in our signatures.
 #[cfg(feature = "bigquery")]
 pub use gcp_auth;
-pub use {prost_reflect, serde};
+pub use {prost, prost_reflect, serde};

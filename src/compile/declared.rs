@@ -92,7 +92,7 @@ impl<'a> Declared<'a> {
 }
 
 /// protoc's rule: drop each underscore and capitalise what follows it.
-pub(super) fn json_name(field: &str) -> String {
+pub(crate) fn json_name(field: &str) -> String {
     let mut words = field.split('_');
     let mut name = words.next().unwrap_or_default().to_owned();
     for word in words {

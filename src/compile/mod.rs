@@ -17,8 +17,9 @@ use prost_reflect::MessageDescriptor;
 
 use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result, problem_kind};
-use crate::proto::{DescriptorSet, Wanted, Workspace};
+use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
 use crate::schema::Schema;
+pub(crate) use declared::json_name;
 pub(crate) use expand::compile_message;
 pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap};
 pub use profile::Profile;
@@ -95,9 +96,19 @@ pub(crate) struct Compiled {
 /// ```
 pub fn compile(message: &MessageDescriptor, profile: Profile) -> Result<Schema> {
     let workspace = Workspace::of_set(Arc::new(DescriptorSet::of_message(message)?));
-    let (linked, _) = workspace.link(&[Wanted { name: message.full_name(), position: None }])?;
-    Ok(compile_message(&linked, linked.roots[0], &Mapping { profile, ..Mapping::default() })?
-        .schema)
+    Ok(compile_alone(&workspace, message.full_name(), profile)?.1)
+}
+
+/// Compiles one message with no overrides.
+pub(crate) fn compile_alone(
+    workspace: &Workspace,
+    name: &str,
+    profile: Profile,
+) -> Result<(Linked, Schema)> {
+    let (linked, _) = workspace.link(&[Wanted { name, position: None }])?;
+    let compiled =
+        compile_message(&linked, linked.roots[0], &Mapping { profile, ..Mapping::default() })?;
+    Ok((linked, compiled.schema))
 }
 
 /// A warning for each field that has no column only because its message has none.

@@ -8,6 +8,7 @@ mod comparison;
 pub(crate) mod config;
 #[cfg(feature = "bigquery")]
 mod deploy;
+mod encode;
 mod entries;
 mod export;
 mod git;
@@ -34,7 +35,7 @@ use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::{Problem, Result, problem_kind};
 use crate::files::{Disk, Files};
 use crate::parallel;
-use crate::proto::{DescriptorSet, FileCache, Linked, Roots, Wanted, Workspace};
+use crate::proto::{DescriptorSet, FileCache, Linked, Roots, TypeId, Wanted, Workspace};
 use crate::schema::Schema;
 use crate::table::{Place, Settings, validate};
 pub use builder::ProjectBuilder;
@@ -55,7 +56,7 @@ enum ProjectError {
         "add one to bqschema.toml, or exclude fewer:\n[tables.orders]\nmessage = \"shop.Order\""
     ))]
     NoTables,
-    #[error("JSON holds one schema, and there are several tables")]
+    #[error("this is for one table, and there are several")]
     #[diagnostic(help("name one: {0}"))]
     WhichTable(String),
     #[error(
@@ -87,6 +88,8 @@ pub struct ProjectTable {
     pub(crate) schema: Schema,
     /// The entry's settings, with the message's comment as the description if it has none.
     pub(crate) settings: Settings,
+    /// Its message, among those that were linked with it.
+    root: TypeId,
 }
 
 impl ProjectTable {
@@ -183,6 +186,18 @@ impl Project {
     pub fn location(&self) -> Option<&str> {
         let env = self.env.as_ref().and_then(|name| self.config.envs.get(name));
         env.and_then(|env| env.location.as_deref()).or(self.config.location.as_deref())
+    }
+
+    pub(crate) fn only_table(&self) -> Result<&ProjectTable> {
+        const MOST_NAMED: usize = 20;
+        match &self.tables[..] {
+            [] => Err(ProjectError::NoTables.into()),
+            [table] => Ok(table),
+            tables => {
+                let keys: Vec<_> = tables.iter().take(MOST_NAMED).map(ProjectTable::name).collect();
+                Err(ProjectError::WhichTable(keys.join(", ")).into())
+            }
+        }
     }
 
     fn place_of(&self, table: &ProjectTable) -> Result<Place> {
@@ -315,12 +330,12 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
             .map_err(|error| error.or_at(entry.message_line.as_ref()))
     })?;
     let (mut tables, mut warnings) = (Vec::new(), Vec::new());
-    for (entry, compiled) in entries.into_iter().zip(compiled) {
+    for ((entry, compiled), &root) in entries.into_iter().zip(compiled).zip(&linked.roots) {
         let mut settings = entry.settings.clone();
         settings.description =
             settings.description.or(Some(compiled.description).filter(|text| !text.is_empty()));
         settings.lines.table = settings.lines.table.or(compiled.schema.position().cloned());
-        tables.push(ProjectTable { entry, schema: compiled.schema, settings });
+        tables.push(ProjectTable { entry, schema: compiled.schema, settings, root });
         warnings.extend(compiled.warnings);
     }
     Ok(Compilation { tables, warnings: without_repeats(warnings), inputs, linked })

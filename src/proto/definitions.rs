@@ -92,16 +92,12 @@ impl Builder<'_> {
             .extend(extensions.iter().map(|field| dotted(scope, field.name())));
         for definition in enums {
             let name: Arc<str> = dotted(scope, definition.name()).into();
-            let options = definition.options.unwrap_or_default().uninterpreted_option;
+
             let values = definition.value.into_iter().map(|value| EnumValue {
                 number: value.number(),
                 name: value.name.unwrap_or_default(),
             });
-            let definition = Enum {
-                name: name.clone(),
-                values: values.collect(),
-                openness: features.with(&options).openness,
-            };
+            let definition = Enum { name: name.clone(), values: values.collect() };
             self.define(name, Definition::Enum(Arc::new(definition)), None)?;
         }
         for (message, index) in messages.into_iter().zip(0..) {

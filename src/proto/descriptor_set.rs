@@ -10,10 +10,7 @@ use foldhash::HashMap;
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use prost_types::uninterpreted_option::NamePart;
-use prost_types::{
-    DescriptorProto, EnumDescriptorProto, FileDescriptorProto, FileDescriptorSet,
-    UninterpretedOption,
-};
+use prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet, UninterpretedOption};
 
 use super::ProtoError;
 use super::file::File;
@@ -33,8 +30,6 @@ struct RawSet {
 struct RawFile {
     #[prost(message, repeated, tag = "4")]
     messages: Vec<RawMessage>,
-    #[prost(message, repeated, tag = "5")]
-    enums: Vec<RawEnum>,
     #[prost(message, optional, tag = "8")]
     options: Option<FileOptions>,
 }
@@ -45,16 +40,8 @@ struct RawMessage {
     fields: Vec<RawField>,
     #[prost(message, repeated, tag = "3")]
     nested: Vec<RawMessage>,
-    #[prost(message, repeated, tag = "4")]
-    enums: Vec<RawEnum>,
     #[prost(bytes = "vec", tag = "7")]
     options: Vec<u8>,
-}
-
-#[derive(Message)]
-struct RawEnum {
-    #[prost(message, optional, tag = "3")]
-    options: Option<EnumOptions>,
 }
 
 #[derive(Message)]
@@ -66,12 +53,6 @@ struct RawField {
 #[derive(Message)]
 struct FileOptions {
     #[prost(message, optional, tag = "50")]
-    features: Option<Features>,
-}
-
-#[derive(Message)]
-struct EnumOptions {
-    #[prost(message, optional, tag = "7")]
     features: Option<Features>,
 }
 
@@ -88,19 +69,17 @@ struct FieldOptions {
 struct Features {
     #[prost(int32, tag = "1")]
     field_presence: i32,
-    #[prost(int32, tag = "2")]
-    enum_type: i32,
     #[prost(int32, tag = "5")]
     message_encoding: i32,
 }
 
 impl Features {
     fn to_option(&self) -> UninterpretedOption {
-        let Self { field_presence, enum_type, message_encoding } = self;
+        let Self { field_presence, message_encoding } = self;
         UninterpretedOption {
             name: vec![NamePart { name_part: "features".to_owned(), is_extension: false }],
             aggregate_value: Some(format!(
-                "field_presence : {field_presence} enum_type : {enum_type} message_encoding : {message_encoding}"
+                "field_presence : {field_presence} message_encoding : {message_encoding}"
             )),
             ..Default::default()
         }
@@ -160,7 +139,6 @@ impl DescriptorSet {
             if let (Some(options), Some(raw)) = (&mut file.options, &raw.options) {
                 options.uninterpreted_option.extend(raw.features.as_ref().map(Features::to_option));
             }
-            restore_enums(&mut file.enum_type, &raw.enums);
             restore(&mut file.message_type, &raw.messages, &ours).map_err(malformed)?;
         }
         Ok(Self {
@@ -233,18 +211,9 @@ fn restore(
             }
             options.uninterpreted_option.extend(features.as_ref().map(Features::to_option));
         }
-        restore_enums(&mut message.enum_type, &raw.enums);
         restore(&mut message.nested_type, &raw.nested, ours)?;
     }
     Ok(())
-}
-
-fn restore_enums(enums: &mut [EnumDescriptorProto], raw: &[RawEnum]) {
-    for (definition, raw) in enums.iter_mut().zip(raw) {
-        if let (Some(options), Some(raw)) = (&mut definition.options, &raw.options) {
-            options.uninterpreted_option.extend(raw.features.as_ref().map(Features::to_option));
-        }
-    }
 }
 
 fn uninterpreted(

@@ -2,7 +2,7 @@
 
 use prost_types::UninterpretedOption;
 
-use super::model::{Encoding, Openness, Presence};
+use super::model::{Encoding, Presence};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -16,18 +16,14 @@ pub(super) struct Features {
     pub presence: Presence,
     pub is_required: bool,
     pub encoding: Encoding,
-    pub openness: Openness,
 }
 
 impl Features {
     /// The defaults, which are the same in editions 2023 and 2024.
     pub fn of(syntax: Syntax) -> Self {
-        let (presence, openness) = match syntax {
-            Syntax::Proto2 => (Presence::Explicit, Openness::Closed),
-            Syntax::Proto3 => (Presence::Implicit, Openness::Open),
-            Syntax::Editions => (Presence::Explicit, Openness::Open),
-        };
-        Self { presence, is_required: false, encoding: Encoding::LengthPrefixed, openness }
+        let presence =
+            if syntax == Syntax::Proto3 { Presence::Implicit } else { Presence::Explicit };
+        Self { presence, is_required: false, encoding: Encoding::LengthPrefixed }
     }
 
     /// The features of an element that has these options, and inherits the rest.
@@ -58,8 +54,6 @@ impl Features {
             ("field_presence", "EXPLICIT" | "1") => self.presence = Presence::Explicit,
             ("field_presence", "IMPLICIT" | "2") => self.presence = Presence::Implicit,
             ("field_presence", "LEGACY_REQUIRED" | "3") => self.is_required = true,
-            ("enum_type", "OPEN" | "1") => self.openness = Openness::Open,
-            ("enum_type", "CLOSED" | "2") => self.openness = Openness::Closed,
             ("message_encoding", "LENGTH_PREFIXED" | "1") => {
                 self.encoding = Encoding::LengthPrefixed
             }

@@ -18,15 +18,10 @@ type Declaration = (FileId, String);
 
 pub(super) fn link<'a>(
     graph: &ImportGraph,
-    messages: impl Iterator<Item = &'a str>,
+    messages: impl Iterator<Item = (FileId, &'a str)>,
 ) -> Result<Linked> {
     let mut linker = Linker::new(graph);
-    let roots = graph
-        .starts
-        .iter()
-        .zip(messages)
-        .map(|(&file, name)| linker.reach((file, name.to_owned())))
-        .collect();
+    let roots = messages.map(|(file, name)| linker.reach((file, name.to_owned()))).collect();
     let mut nodes = Vec::new();
     while nodes.len() < linker.reached.len() {
         let round = linker.reached[nodes.len()..].to_vec();

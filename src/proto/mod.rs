@@ -32,7 +32,9 @@ use std::path::PathBuf;
 use crate::error::problem_kind;
 use crate::source::shown;
 pub(crate) use descriptor_set::DescriptorSet;
-pub(crate) use model::{Comments, Field, FieldType, Label, Linked, Message, TypeId, Wire};
+pub(crate) use model::{
+    Comments, Encoding, Field, FieldType, Label, Linked, Message, Presence, TypeId, Wire,
+};
 pub(crate) use origin::FileCache;
 pub(crate) use roots::Roots;
 pub(crate) use scalar::Scalar;

@@ -36,13 +36,6 @@ pub(crate) enum Encoding {
     Delimited,
 }
 
-/// A closed enum treats a number that it does not list as an unknown field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Openness {
-    Open,
-    Closed,
-}
-
 /// How a field's values are read from the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Wire {
@@ -97,12 +90,10 @@ pub(crate) struct Message {
     pub options: MessageOptions,
 }
 
-#[derive(PartialEq)]
 pub(crate) struct Enum {
     pub name: Arc<str>,
     /// In the order of the file. Several may share a number.
     pub values: Arc<[EnumValue]>,
-    pub openness: Openness,
 }
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use prost_types::field_descriptor_proto::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Scalar {
     Double,
     Float,
@@ -47,6 +47,11 @@ impl Scalar {
 
     pub(super) fn names() -> [&'static str; 15] {
         SCALARS.map(|(.., name)| name)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn descriptor_type(self) -> Type {
+        SCALARS[self as usize].1
     }
 
     /// The keyword in a `.proto` file.

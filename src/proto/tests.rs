@@ -1,6 +1,6 @@
 //! What the model keeps of each syntax.
 
-use super::model::{Encoding, Openness, Presence};
+use super::model::{Encoding, Presence};
 use super::*;
 
 fn link(text: &str) -> Linked {
@@ -31,10 +31,6 @@ fn is_delimited(wire: Wire, _: FieldType) -> bool {
     wire.encoding == Encoding::Delimited
 }
 
-fn is_closed(_: Wire, ty: FieldType) -> bool {
-    matches!(ty, FieldType::Enum(definition) if definition.openness == Openness::Closed)
-}
-
 #[test]
 fn proto3() {
     let linked = link(
@@ -46,7 +42,6 @@ fn proto3() {
     assert_eq!(fields(&linked, |wire, _| wire.oneof == Some(0)), "c d");
     assert_eq!(fields(&linked, |_, ty| ty.is_map_entry()), "p");
     assert_eq!(fields(&linked, |_, ty| matches!(ty, FieldType::Scalar(Scalar::Sint32))), "a");
-    assert_eq!(fields(&linked, is_closed), "");
     let (id, message) = root(&linked);
     assert_eq!(*message.reserved_numbers, [9..10, 20..23]);
     let FieldType::Enum(definition) = linked.named(id, "E") else { panic!() };
@@ -62,7 +57,6 @@ fn proto2() {
     );
     assert_eq!(fields(&linked, has_presence), "e m");
     assert_eq!(fields(&linked, is_delimited), "g");
-    assert_eq!(fields(&linked, is_closed), "e");
 }
 
 #[test]
@@ -76,6 +70,5 @@ fn editions_inherit_features_from_the_file() {
     );
     assert_eq!(fields(&linked, has_presence), "c m n r");
     assert_eq!(fields(&linked, is_delimited), "m");
-    assert_eq!(fields(&linked, is_closed), "c");
     assert_eq!(fields(&link("edition = '2024'; message M { int32 a = 1; }"), has_presence), "a");
 }

@@ -55,7 +55,10 @@ impl<'a> Workspace<'a> {
         let (graph, ()) =
             rayon::join(|| ImportGraph::load(&self.0, &homes), || File::parse_all(homes.iter()));
         let graph = graph?;
-        let linked = link::link(&graph, wanted.iter().map(|wanted| wanted.name))?;
+        let linked = link::link(
+            &graph,
+            graph.starts.iter().copied().zip(wanted.iter().map(|wanted| wanted.name)),
+        )?;
         let mut read: Vec<_> = graph.files.iter().map(|file| file.source.path.clone()).collect();
         match &self.0 {
             Origin::Tree(tree) => read.extend(tree.roots.read_from.clone()),
@@ -64,6 +67,36 @@ impl<'a> Workspace<'a> {
         // Built-in files go by their import paths.
         read.retain(|path| path.is_absolute());
         Ok((linked, read))
+    }
+
+    /// Links the message first, and then all that an `Any` inside it can be expected to hold: the
+    /// messages of its file and of that file's imports, and Google's well-known types.
+    pub fn link_with_neighbours(&self, name: &str) -> Result<Linked> {
+        let mut starts = search::find(&self.0, &[Wanted { name, position: None }])?;
+        for file in ["duration", "empty", "field_mask", "struct", "timestamp", "wrappers"] {
+            starts.extend(self.0.import(&format!("google/protobuf/{file}.proto"))?);
+        }
+        let graph = ImportGraph::load(&self.0, &starts)?;
+        let root = (graph.starts[0], name);
+        // Many files import descriptor.proto, but only to declare options.
+        let holds_payloads = |id: &usize| {
+            graph.files[*id].definitions().is_ok()
+                && !graph.files[*id].source.path.ends_with("google/protobuf/descriptor.proto")
+        };
+        let neighbours = (0..graph.files.len()).filter(holds_payloads);
+        let neighbours: Vec<_> = neighbours
+            .flat_map(|id| {
+                graph.files[id].outline.messages.iter().map(move |name| (id, name.as_str()))
+            })
+            .collect();
+        link::link(&graph, [root].into_iter().chain(neighbours.iter().copied())).or_else(|_| {
+            // No table depends on these, so one that cannot be linked is only left unknown.
+            let linkable = neighbours
+                .iter()
+                .copied()
+                .filter(|one| link::link(&graph, [*one].into_iter()).is_ok());
+            link::link(&graph, [root].into_iter().chain(linkable))
+        })
     }
 
     /// Whether some file declares the message. It is an error if that cannot be told.

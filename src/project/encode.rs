@@ -1,0 +1,25 @@
+//! The encoders of a project's tables.
+
+use super::config::ConfigError;
+use super::{Project, ProjectTable};
+use crate::error::Result;
+use crate::rows::{AnyTypes, Encoder};
+use crate::text::suggest;
+
+impl Project {
+    /// The encoder for the table with this key, which honours every override.
+    ///
+    /// It fails if a column has a type that its field cannot be converted to.
+    pub fn encoder(&self, table: &str) -> Result<Encoder> {
+        let Some(table) = self.table(table) else {
+            let help = suggest(table, self.tables.iter().map(ProjectTable::name));
+            return Err(ConfigError::UnknownTable { name: table.to_owned(), help }.into());
+        };
+        self.encoder_of(table, AnyTypes::ForRows)
+    }
+
+    pub(crate) fn encoder_of(&self, table: &ProjectTable, any_types: AnyTypes) -> Result<Encoder> {
+        let with_neighbours = || self.workspace()?.link_with_neighbours(table.message());
+        Encoder::of_table(&self.linked, table.root, &table.schema, any_types, with_neighbours)
+    }
+}

@@ -1,0 +1,36 @@
+//! From messages to rows.
+//!
+//! `plan` turns each column's source into an action, once. For each message, `decoder` applies
+//! protobuf's rules, `row` and `cast` carry out the actions, and an `output` lays out the values.
+
+#[cfg(feature = "cli")]
+mod batches;
+mod cast;
+mod cursor;
+mod decimal;
+mod decoder;
+mod descriptor;
+mod encoder;
+mod fault;
+#[cfg(feature = "cli")]
+mod json_input;
+mod json_text;
+mod limits;
+mod message_json;
+mod output;
+mod plan;
+mod row;
+mod storage_write;
+#[cfg(feature = "cli")]
+mod stream;
+mod time;
+mod types;
+
+pub(crate) use encoder::AnyTypes;
+pub use encoder::{Encoded, Encoder};
+pub use output::RowFormat;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    batches::InputFormat,
+    stream::{Event, Stream},
+};

@@ -1,0 +1,160 @@
+//! What to do for each column, worked out once from its source.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
+use crate::error::{Problem, Result, problem_kind};
+use crate::schema::{self, Conversion, Mode, Schema, Type};
+use crate::text::dotted;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("there is no conversion from {field_type} to {column_type}, for column `{column}`")]
+#[diagnostic(help(
+    "choose another type for the column, or set `ignore = true` to give its field none"
+))]
+struct NoConversion {
+    column: String,
+    field_type: String,
+    column_type: Type,
+}
+problem_kind!(NoConversion, Schema);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    pub message: usize,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Column {
+    pub name: String,
+    pub ty: Type,
+    pub mode: Mode,
+    pub has_default: bool,
+    /// Its field's index in the RECORD's message.
+    pub field: usize,
+    pub action: Action,
+    /// What goes before each of its values in JSON, and in a Storage Write row.
+    pub json_key: String,
+    pub tag: Vec<u8>,
+    /// For each format, all that is written when its field is not set, once that is known.
+    #[serde(skip)]
+    pub when_unset: [OnceLock<Box<[u8]>>; 3],
+}
+
+/// A [`Conversion`], with the index of the message or enum that it reads.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Action {
+    /// A scalar, or an enum's number, is cast to the column's type.
+    Cast,
+    Unwrap(usize),
+    EnumName(usize),
+    Record(Record),
+    Timestamp(usize),
+    Duration(usize),
+    Date(usize),
+    TimeOfDay(usize),
+    LatLng(usize),
+    MessageJson(usize),
+    MessageBytes(usize),
+    /// A whole list or map in one value.
+    ListJson,
+}
+
+impl Record {
+    pub fn of(types: &Types, message: usize, schema: &Schema, parent: &str) -> Result<Self> {
+        let mut columns = Vec::new();
+        for column in schema.columns() {
+            // An extra column has no field, and is left to whoever fills it.
+            let Some(source) = column.source() else { continue };
+            let Some((index, field)) = types.messages[message].find(source.number.cast_unsigned())
+            else {
+                continue;
+            };
+            let path = dotted(parent, column.name());
+            let Some(action) = action(types, field, column, &source.conversion, &path)? else {
+                let field_type = type_name(types, field.kind).to_owned();
+                let line =
+                    column.config_entry().map(|entry| &entry.position).or(column.position.as_ref());
+                return Err(
+                    NoConversion { column: path, field_type, column_type: column.ty }.at(line)
+                );
+            };
+            columns.push(Column {
+                name: column.name.clone(),
+                ty: column.ty,
+                mode: column.mode,
+                has_default: column.default.is_some(),
+                field: index,
+                action,
+                json_key: format!("{}:", serde_json::Value::from(column.name())),
+                tag: super::storage_write::tag(field.number, column.ty.kind),
+                when_unset: Default::default(),
+            });
+        }
+        Ok(Self { message, columns })
+    }
+
+    /// The messages that its columns store in protobuf's JSON form.
+    pub fn messages_stored_as_json(&self, types: &Types) -> Vec<usize> {
+        let mut messages = Vec::new();
+        for column in &self.columns {
+            match (&column.action, types.messages[self.message].fields[column.field].kind) {
+                (Action::Record(inner), _) => messages.extend(inner.messages_stored_as_json(types)),
+                (Action::MessageJson(_) | Action::ListJson, Kind::Message(message)) => {
+                    messages.push(message)
+                }
+                _ => {}
+            }
+        }
+        messages
+    }
+}
+
+fn action(
+    types: &Types,
+    field: &Field,
+    column: &schema::Column,
+    conversion: &Conversion,
+    path: &str,
+) -> Result<Option<Action>> {
+    use Conversion as C;
+    let index = match (conversion, field.kind) {
+        (C::Unknown, _) => return Ok(None),
+        // A cut recursion keeps its own conversion, also where its list is stored whole.
+        _ if field.cardinality == Cardinality::Repeated && column.mode != Mode::Repeated => {
+            return Ok(Some(Action::ListJson));
+        }
+        (C::EnumName(_), Kind::Enum(index)) => return Ok(Some(Action::EnumName(index))),
+        (_, Kind::Scalar(_) | Kind::Enum(_)) => return Ok(Some(Action::Cast)),
+        (_, Kind::Message(index)) => index,
+    };
+    let Message { shape, .. } = types.messages[index];
+    Ok(Some(match (conversion, shape) {
+        (C::Record | C::MapEntries, _) => {
+            Action::Record(Record::of(types, index, &column.fields, path)?)
+        }
+        (C::Value | C::JsonText | C::Base64 | C::Microseconds | C::Days, Shape::Wrapper)
+        | (C::Decimal, Shape::Decimal) => Action::Unwrap(index),
+        (C::Timestamp, Shape::Timestamp) => Action::Timestamp(index),
+        (C::DurationSeconds | C::DurationInterval | C::DurationText, Shape::Duration) => {
+            Action::Duration(index)
+        }
+        (C::Date, Shape::Date) => Action::Date(index),
+        (C::TimeOfDay, Shape::TimeOfDay) => Action::TimeOfDay(index),
+        (C::LatLng, Shape::LatLng) => Action::LatLng(index),
+        (C::StructJson | C::MessageJson | C::RecursionJson, _) => Action::MessageJson(index),
+        (C::MessageBytes, _) => Action::MessageBytes(index),
+        _ => return Ok(None),
+    }))
+}
+
+fn type_name(types: &Types, kind: Kind) -> &str {
+    match kind {
+        Kind::Scalar(scalar) => scalar.name(),
+        Kind::Enum(index) => &types.enums[index].name,
+        Kind::Message(index) => &types.messages[index].name,
+    }
+}

@@ -1,0 +1,148 @@
+//! Rows for the Storage Write API: messages in the table's own shape.
+
+use chrono::{NaiveDate, NaiveDateTime};
+use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
+use prost_types::field_descriptor_proto::Type;
+
+use super::fault::Result;
+use super::json_text::{float_text, utf8};
+use super::output::{Output, RowFormat};
+use super::plan::Column;
+use super::time::Duration;
+use crate::schema::Kind;
+
+/// The field type that the API takes for each column.
+pub(super) fn field_type(column: Kind) -> Type {
+    match column {
+        Kind::Bool => Type::Bool,
+        Kind::Bytes => Type::Bytes,
+        Kind::Date => Type::Int32,
+        Kind::Float64 => Type::Double,
+        Kind::Int64 | Kind::Timestamp => Type::Int64,
+        Kind::Record => Type::Message,
+        _ => Type::String,
+    }
+}
+
+pub(super) fn tag(number: u32, column: Kind) -> Vec<u8> {
+    let wire_type = match field_type(column) {
+        Type::Bool | Type::Int32 | Type::Int64 => WireType::Varint,
+        Type::Double => WireType::SixtyFourBit,
+        _ => WireType::LengthDelimited,
+    };
+    let mut tag = Vec::new();
+    encode_key(number, wire_type, &mut tag);
+    tag
+}
+
+#[inline]
+fn push_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Every value is written, zero too, since the API stores a field that is absent as NULL.
+#[derive(Clone, Copy)]
+pub(super) struct StorageWrite;
+
+impl Output for StorageWrite {
+    fn format(self) -> RowFormat {
+        RowFormat::StorageWrite
+    }
+
+    #[inline]
+    fn start_value(out: &mut Vec<u8>, column: &Column) {
+        match column.tag[..] {
+            [byte] => out.push(byte),
+            _ => out.extend_from_slice(&column.tag),
+        }
+    }
+
+    fn start_list(_: &mut Vec<u8>, _: &Column) {}
+
+    #[inline]
+    fn start_item(out: &mut Vec<u8>, column: &Column) {
+        Self::start_value(out, column);
+    }
+
+    fn end_value(_: &mut Vec<u8>) {}
+
+    fn end_list(_: &mut Vec<u8>) {}
+
+    /// Leaves one byte for the length, which is enough for most.
+    #[inline]
+    fn start_record(out: &mut Vec<u8>) -> usize {
+        out.push(0);
+        out.len()
+    }
+
+    #[inline]
+    fn end_record(out: &mut Vec<u8>, start: usize) {
+        let (end, length) = (out.len(), (out.len() - start) as u64);
+        if length < 0x80 {
+            out[start - 1] = length as u8;
+            return;
+        }
+        let further_bytes = encoded_len_varint(length) - 1;
+        out.resize(end + further_bytes, 0);
+        out.copy_within(start..end, start + further_bytes);
+        encode_varint(length, &mut &mut out[start - 1..]);
+    }
+
+    fn boolean(out: &mut Vec<u8>, value: bool) {
+        out.push(value.into());
+    }
+
+    #[inline]
+    fn integer(out: &mut Vec<u8>, value: i64) {
+        push_varint(out, value.cast_unsigned());
+    }
+
+    fn double(out: &mut Vec<u8>, value: f64) {
+        out.extend_from_slice(&value.to_le_bytes());
+    }
+
+    fn float(out: &mut Vec<u8>, value: f32) {
+        Self::double(
+            out,
+            float_text(&mut zmij::Buffer::new(), value).parse().unwrap_or(value.into()),
+        );
+    }
+
+    #[inline]
+    fn text(out: &mut Vec<u8>, value: &[u8]) -> Result {
+        if !value.is_ascii() {
+            utf8(value)?;
+        }
+        Self::bytes(out, value);
+        Ok(())
+    }
+
+    #[inline]
+    fn plain_text(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = Self::start_record(out);
+        write(out);
+        Self::end_record(out, start);
+    }
+
+    #[inline]
+    fn bytes(out: &mut Vec<u8>, value: &[u8]) {
+        push_varint(out, value.len() as u64);
+        out.extend_from_slice(value);
+    }
+
+    fn timestamp(out: &mut Vec<u8>, value: NaiveDateTime) {
+        Self::integer(out, value.and_utc().timestamp_micros());
+    }
+
+    fn date(out: &mut Vec<u8>, value: NaiveDate) {
+        Self::integer(out, value.to_epoch_days().into());
+    }
+
+    fn interval(out: &mut Vec<u8>, value: Duration) {
+        Self::plain_text(out, |out| value.push_sql_interval(out));
+    }
+}
