@@ -21,6 +21,7 @@ Examples:
   bqschemaupdater check                    is my edit safe? (offline)
   bqschemaupdater apply --local tables     rehearse, with no account
   bqschemaupdater apply --env dev          create or update the tables
+  bqschemaupdater encode orders            turn messages into rows
 
 The Go tool's flags work too: see `bqschemaupdater -help`.
 
@@ -69,6 +70,11 @@ pub(super) enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Turn messages into rows that fit a table
+    #[command(after_help = "Examples:
+  bqschemaupdater encode orders --input orders.binpb > rows.json
+  bqschemaupdater encode -m shop.Order --from json --rejects bad.json < orders.json")]
+    Encode(EncodeArgs),
     /// Write a bqschema.toml for the protos in this folder
     #[command(
         after_help = "Example:\n  bqschemaupdater init -m shop.Order --project acme-prod --dataset events"
@@ -157,6 +163,52 @@ pub(super) enum SchemaFormat {
     Ddl,
     Terraform,
     Markdown,
+    /// The binary DescriptorProto of `encode --to storage-write`
+    Descriptor,
+}
+
+#[derive(Args)]
+pub(super) struct EncodeArgs {
+    /// A table of the config [default: its only one]
+    #[arg(value_name = "TABLE", conflicts_with = "message")]
+    pub name: Option<String>,
+    /// The messages [default: standard input]
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// The form of the messages
+    #[arg(long, value_enum, default_value_t)]
+    pub from: MessageForm,
+    /// How the rows will reach BigQuery
+    #[arg(long, value_enum, default_value_t)]
+    pub to: RowForm,
+    /// Copy bad messages to this file and go on, with exit code 1
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+    /// How many threads encode [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum MessageForm {
+    /// Each message after its length as a varint
+    #[default]
+    Binary,
+    /// One message a line, in protobuf's JSON form
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum RowForm {
+    /// JSON lines for a load job
+    #[default]
+    Load,
+    /// JSON lines for insertAll, with JSON columns as strings
+    InsertAll,
+    /// Length-prefixed messages of `schema --format descriptor`
+    StorageWrite,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

@@ -3,6 +3,7 @@
 mod args;
 mod connection;
 mod deploy;
+mod encode;
 mod legacy;
 mod offline;
 mod output;
@@ -34,6 +35,9 @@ enum UsageError {
         "`bqschemaupdater -help` lists the Go tool's flags; other options go after a command, as `bqschemaupdater --help` shows"
     ))]
     GoFlags(String),
+    #[error("{} is also the input or the output, which writing the rejects would destroy", crate::source::shown(.0))]
+    #[diagnostic(help("give --rejects a file of its own"))]
+    RejectsOverwrite(std::path::PathBuf),
     #[error("cannot {action}: {cause}")]
     System {
         action: &'static str,
@@ -91,6 +95,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
             let action = if yes { Action::Apply } else { Action::AskAndApply };
             (deploy::run(&deploy, action), deploy.format)
         }
+        Command::Encode(args) => plain(encode::run(args)),
         Command::Init(args) => plain(setup::init(args)),
         Command::Import(args) => plain(setup::import(&args)),
         Command::Options { dir } => plain(setup::options(&dir)),
@@ -98,7 +103,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bqschemaupdater", &mut script);
-            plain(output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Fine))
+            plain(output::print(&script).map(|()| Exit::Fine))
         }
     }
 }

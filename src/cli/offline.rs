@@ -20,6 +20,11 @@ pub(super) fn schema(mut args: SchemaArgs) -> Result<Exit> {
         SchemaFormat::Ddl => Format::Ddl,
         SchemaFormat::Terraform => Format::Terraform,
         SchemaFormat::Markdown => Format::Markdown,
+        SchemaFormat::Descriptor => {
+            let project = project::load(&args.project.builder())?;
+            output::print(&project.encoder(project.only_table()?.name())?.descriptor())?;
+            return Ok(Exit::Fine);
+        }
     };
     let export = project::load(&args.project.builder())?.export(format)?;
     export.warnings.iter().for_each(output::warn);

@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::lines::{Lines, Tone};
 
 /// Prints a result exactly as it is.
-pub(super) fn print(text: &str) -> Result<()> {
-    finish(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
+pub(super) fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    finish(io::stdout().write_all(text.as_ref()).and_then(|()| io::stdout().flush()))
 }
 
 /// Prints a line that a person reads.
@@ -40,7 +40,7 @@ pub(super) fn warn(warning: &Diagnostic) {
 }
 
 /// A reader that has seen enough, as `head` has, changes neither the work nor the exit code.
-fn finish(written: io::Result<()>) -> Result<()> {
+pub(super) fn finish(written: io::Result<()>) -> Result<()> {
     match written {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(UsageError::System { action: "write the output", cause }.into())

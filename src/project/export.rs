@@ -39,16 +39,10 @@ impl Project {
     /// DDL, Terraform and Markdown hold the retired columns too. They are refused after an unsafe
     /// change, which Terraform would carry out by replacing the table.
     pub fn export(&self, format: Format) -> Result<Export> {
-        const MOST_NAMED: usize = 20;
         let mut warnings = Vec::new();
         let parts = match (format, &self.tables[..]) {
             (_, []) => return Err(ProjectError::NoTables.into()),
-            (Format::Json, [table]) => vec![table.schema.to_json()],
-            (Format::Json, tables) => {
-                let keys: Vec<_> =
-                    tables.iter().take(MOST_NAMED).map(|table| table.name()).collect();
-                return Err(ProjectError::WhichTable(keys.join(", ")).into());
-            }
+            (Format::Json, _) => vec![self.only_table()?.schema.to_json()],
             (Format::Tree, tables) => tables
                 .iter()
                 .map(|table| export::tree(table.name(), table.message(), &table.schema))
