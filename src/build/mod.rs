@@ -8,8 +8,9 @@
 //! }
 //! ```
 //!
-//! The build fails if a change is unsafe against the schema files. Otherwise each schema is
-//! written to `OUT_DIR`, for [`include_schemas!`](crate::include_schemas) to bring in.
+//! The build fails if a change is unsafe against the schema files. Otherwise each table's schema
+//! and encoder are written to `OUT_DIR`, for [`include_schemas!`](crate::include_schemas) and
+//! [`include_encoders!`](crate::include_encoders) to bring in.
 
 mod constants;
 
@@ -20,9 +21,11 @@ use std::sync::Arc;
 use crate::compile::Profile;
 use crate::error::{Result, problem_kind};
 use crate::files::{Disk, current_dir, join, write_if_changed};
+use crate::parallel;
 use crate::project::config::{Config, Entry, SetSource, Sources};
 use crate::project::{Project, report_of, roots};
 use crate::proto::{DescriptorSet, Roots};
+use crate::rows::AnyTypes;
 use crate::table::IdPart;
 use crate::text::printable;
 
@@ -50,6 +53,17 @@ pub fn compile() -> Result<()> {
 macro_rules! include_schemas {
     () => {
         include!(concat!(env!("OUT_DIR"), "/bqschema/tables.rs"));
+    };
+}
+
+/// Brings in an [`Encoder`](crate::Encoder) for each table, which needs no file at run time.
+///
+/// Each is a static that is made on first use: `orders` becomes `ORDERS`. These are the names that
+/// [`include_schemas!`](crate::include_schemas) uses too, so call each macro in a module of its own.
+#[macro_export]
+macro_rules! include_encoders {
+    () => {
+        include!(concat!(env!("OUT_DIR"), "/bqschema/encoders.rs"));
     };
 }
 
@@ -158,16 +172,21 @@ impl Builder {
             println!("cargo:warning={}", printable(warning.message()));
         }
         let folder = out_dir.join("bqschema");
-        for verdict in &verdicts {
-            write_if_changed(
-                &folder.join(format!("{}.json", verdict.table.name())),
-                &verdict.schema.to_json(),
-            )?;
-        }
-        write_if_changed(
-            &folder.join("tables.rs"),
-            &constants::source(project.tables.iter().map(|table| table.entry.key.as_str()))?,
-        )?;
+        let constants = constants::names(project.tables.iter().map(|table| table.name()))?;
+        let failures = parallel::try_map(&verdicts, |verdict| {
+            let name = verdict.table.name();
+            write_if_changed(&folder.join(format!("{name}.json")), &verdict.schema.to_json())?;
+            match project.encoder_of(verdict.table, AnyTypes::ForRows) {
+                Ok(encoder) => write_if_changed(
+                    &folder.join(format!("{name}.encoder")),
+                    &encoder.to_embedded(),
+                )
+                .map(|()| None),
+                Err(error) => Ok(Some(error)),
+            }
+        })?;
+        write_if_changed(&folder.join("tables.rs"), &constants::schemas(&constants))?;
+        write_if_changed(&folder.join("encoders.rs"), &constants::encoders(&constants, &failures))?;
         if !self.is_silent_on_reruns {
             for path in watched(&project, &out_dir)? {
                 println!("cargo:rerun-if-changed={}", printable(&path.to_string_lossy()));
