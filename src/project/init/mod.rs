@@ -42,6 +42,26 @@ pub(crate) struct Initialised {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// A table of the new config.
+struct NewTable<'a> {
+    key: String,
+    message: &'a str,
+    unsigned: Unsigned,
+}
+
+/// How a table stores `uint64` and `fixed64`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unsigned {
+    AsProfileSays,
+    Numeric,
+}
+
+impl<'a> NewTable<'a> {
+    fn of(message: &'a str, unsigned: Unsigned) -> Self {
+        Self { key: table_name_of(message), message, unsigned }
+    }
+}
+
 /// A config that is yet to be given its tables.
 struct NewConfig<'a> {
     request: &'a Request,
@@ -124,7 +144,7 @@ impl NewConfig<'_> {
     fn failures(&self, messages: &[String]) -> Vec<(String, Error)> {
         let mut failures = Vec::new();
         for message in messages {
-            if let Err(error) = self.compile(&[(table_name_of(message), message)]) {
+            if let Err(error) = self.compile(&[NewTable::of(message, Unsigned::AsProfileSays)]) {
                 failures.push((message.clone(), error));
             }
         }
@@ -136,39 +156,62 @@ impl NewConfig<'_> {
         failures
     }
 
-    /// Each message with its key: that of a schema file which it matches, or else its own name.
-    fn tables<'m>(&self, messages: &'m [String]) -> Result<Vec<(String, &'m String)>> {
-        let folder = self.path.with_file_name(SCHEMA_DIR);
-        let files = Disk.list(&folder)?.into_iter().filter_map(|file| {
-            let schema =
-                Schema::from_source(&Disk.read_text(&folder.join(&file.name), MAX_DATA_MIB).ok()??)
-                    .ok()?;
-            Some((file.name.strip_suffix(".json")?.to_owned(), schema))
-        });
-        let files: Vec<_> = files.collect();
-        let mut taken = HashSet::default();
-        let table = |message: &'m String| {
-            let (_, project) = self.compile(&[(table_name_of(message), message)])?;
-            let matching = files
-                .iter()
-                .filter(|(_, schema)| evolve(schema, &project.tables[0].schema).changes.is_empty());
+    /// Each message takes the key of a schema file which it matches, or else its own name.
+    fn tables<'m>(&self, messages: &'m [String]) -> Result<Vec<NewTable<'m>>> {
+        let files = self.schema_files()?;
+        let (mut tables, mut taken) = (Vec::new(), HashSet::default());
+        for message in messages {
+            let usual = self.schema_of(message, Unsigned::AsProfileSays)?;
+            let numeric = self.schema_of(message, Unsigned::Numeric)?;
+            let is_same = |a: &Schema, b: &Schema| evolve(a, b).changes.is_empty();
+            let matching =
+                files.iter().filter(|(_, file)| is_same(file, &usual) || is_same(file, &numeric));
             let mut keys = matching.map(|(key, _)| key.clone()).chain([table_name_of(message)]);
-            Ok((
-                keys.find(|key| taken.insert(key.clone()))
-                    .unwrap_or_else(|| message.to_snake_case()),
-                message,
-            ))
-        };
-        messages.iter().map(table).collect()
+            let key = keys
+                .find(|key| taken.insert(key.clone()))
+                .unwrap_or_else(|| message.to_snake_case());
+            // A table that has a schema file may exist already, and must keep its types.
+            let may_be_numeric = match files.iter().find(|(name, _)| *name == key) {
+                Some((_, file)) => evolve(file, &numeric).is_safe(),
+                None => true,
+            };
+            let unsigned = if may_be_numeric && !is_same(&usual, &numeric) {
+                Unsigned::Numeric
+            } else {
+                Unsigned::AsProfileSays
+            };
+            tables.push(NewTable { key, message, unsigned });
+        }
+        Ok(tables)
     }
 
-    fn compile(&self, messages: &[(String, &String)]) -> Result<(String, Project)> {
-        let text = self.text(messages);
+    /// The schemas that the folder holds already, each with its key.
+    fn schema_files(&self) -> Result<Vec<(String, Schema)>> {
+        let folder = self.path.with_file_name(SCHEMA_DIR);
+        let mut files = Vec::new();
+        for file in Disk.list(&folder)? {
+            if let Some(key) = file.name.strip_suffix(".json")
+                && let Ok(Some(source)) = Disk.read_text(&folder.join(&file.name), MAX_DATA_MIB)
+                && let Ok(schema) = Schema::from_source(&source)
+            {
+                files.push((key.to_owned(), schema));
+            }
+        }
+        Ok(files)
+    }
+
+    fn schema_of(&self, message: &str, unsigned: Unsigned) -> Result<Schema> {
+        let (_, project) = self.compile(&[NewTable::of(message, unsigned)])?;
+        Ok(project.tables[0].schema.clone())
+    }
+
+    fn compile(&self, tables: &[NewTable]) -> Result<(String, Project)> {
+        let text = self.text(tables);
         let project = Project::compile(Config::parse(&Source::new(self.path, text.as_str()))?)?;
         Ok((text, project))
     }
 
-    fn text(&self, messages: &[(String, &String)]) -> String {
+    fn text(&self, tables: &[NewTable]) -> String {
         let mut text = format!(
             "# Where the tables are in BigQuery.\nproject = {}\ndataset = {}\n\n# Commit these files: they remember every column that a table has had.\nschema_dir = \"{SCHEMA_DIR}\"\n",
             quoted(&self.request.project),
@@ -184,8 +227,11 @@ impl NewConfig<'_> {
         if self.discover {
             text += "\n# Each message with a `bigquery_opts.table_name` is a table, with that plugin's types.\ndiscover = true\nprofile = \"protoc-gen-bq-schema\"\n";
         }
-        for (key, message) in messages {
+        for NewTable { key, message, unsigned } in tables {
             text += &format!("\n[tables.{}]\nmessage = {}\n", toml_key(key), quoted(message));
+            if *unsigned == Unsigned::Numeric {
+                text += "# INT64 cannot hold the upper half of these types. Remove this if the table exists with INT64.\ntypes = { uint64 = \"NUMERIC\", fixed64 = \"NUMERIC\" }\n";
+            }
         }
         text + "\n# A table with more settings:\n# [tables.orders]\n# message = \"shop.Order\"\n# partition = { field = \"created_at\", unit = \"day\" }\n# cluster = [\"customer_id\"]\n"
     }
