@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use same_file::Handle;
 
 use super::args::{EncodeArgs, MessageForm, RowForm};
-use super::{Exit, UsageError, output, project};
+use super::{Exit, UsageError, output};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::files::FileError;
@@ -29,7 +29,8 @@ pub(super) fn run(mut args: EncodeArgs) -> Result<Exit> {
         RowForm::InsertAll => RowFormat::InsertAll,
         RowForm::StorageWrite => RowFormat::StorageWrite,
     };
-    let project = project::load(&args.project.builder())?;
+    // The project's warnings are about descriptions and other writers, so none bears on these rows.
+    let project = args.project.builder().load()?;
     let encoder = project.encoder_of(project.only_table()?, any_types)?;
 
     let path = args.input.as_deref().filter(|path| *path != "-");

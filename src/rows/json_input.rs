@@ -10,6 +10,7 @@ use prost_types::{
     DescriptorProto, EnumDescriptorProto, EnumOptions, EnumValueDescriptorProto,
     FieldDescriptorProto, FieldOptions, FileDescriptorProto, MessageOptions, OneofDescriptorProto,
 };
+use serde_path_to_error::{Path, Segment};
 
 use super::encoder::Encoded;
 use super::fault::{self, Cause};
@@ -58,14 +59,35 @@ impl JsonInput {
         let tracked = serde_path_to_error::Deserializer::new(&mut json, &mut track);
         let message = DynamicMessage::deserialize_with_options(self.0.clone(), tracked, &options);
         message.and_then(|message| json.end().map(|()| message)).map_err(|error| {
-            let path = track.path();
-            let reason = match (error.is_data(), path.iter().next()) {
-                (true, Some(_)) => format!("field `{path}` has a value that it cannot take"),
-                (true, None) => "it is not an object, or sets one oneof twice".to_owned(),
-                (false, _) => format!("the JSON is broken or too deep at byte {}", error.column()),
+            let fields = self.fields_along(&track.path());
+            let reason = if !error.is_data() {
+                format!("the JSON is broken or too deep at byte {}", error.column())
+            } else if fields.is_empty() {
+                "it is not an object, or sets one oneof twice".to_owned()
+            } else {
+                format!("field `{}` has a value that it cannot take", fields.join("."))
             };
             Cause::BadJson(reason).into()
         })
+    }
+
+    /// The names of the fields on a path. It ends at a map, whose keys are data.
+    fn fields_along(&self, path: &Path) -> Vec<String> {
+        let (mut names, mut message) = (Vec::new(), self.0.clone());
+        for segment in path {
+            let Segment::Map { key } = segment else { continue };
+            let Some(field) =
+                message.get_field_by_json_name(key).or(message.get_field_by_name(key))
+            else {
+                break;
+            };
+            names.push(field.name().to_owned());
+            match field.kind() {
+                prost_reflect::Kind::Message(inner) if !field.is_map() => message = inner,
+                _ => break,
+            }
+        }
+        names
     }
 }
 

@@ -230,8 +230,8 @@ impl Worker {
         };
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
             // Files that were joined end to end may each have brought a byte order mark.
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            if text.trim_ascii().is_empty() {
+            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
+            if text.is_empty() {
                 self.chunk.counts.blank_lines += 1;
                 continue;
             }

@@ -15,6 +15,7 @@ mod locks;
 mod merges;
 mod model;
 mod properties;
+mod rows;
 mod sources;
 mod support;
 mod verdict;
