@@ -73,7 +73,7 @@ pub(super) enum Datum<'a> {
 
 pub(super) struct Decoder<'a> {
     pub types: &'a Types,
-    input: &'a [u8],
+    pub input: &'a [u8],
     slots: &'a mut Vec<Slot>,
     depth: usize,
     pub has_unknown_fields: bool,
@@ -205,9 +205,25 @@ impl<'a> Decoder<'a> {
         message: &Message,
         item: Item,
     ) -> Result<[Bits; COUNT]> {
-        let frame = self.open(message, item)?;
-        let values = std::array::from_fn(|field| self.get(frame, field).unwrap_or_default().bits);
-        self.close(frame);
+        // These are single scalars, of which the last value wins, so they need no slots.
+        let mut values = [Bits::default(); COUNT];
+        let mut piece = Some(item);
+        while let Some(item) = piece {
+            let mut cursor = Cursor::over(self.input, item.bits);
+            while !cursor.is_at_end() {
+                let (number, wire_type) = cursor.tag()?;
+                let bits = cursor.value(number, wire_type)?;
+                match message.find(number) {
+                    Some((index, field)) if wire_type == field.wire_type => {
+                        if let Some(value) = values.get_mut(index) {
+                            *value = bits;
+                        }
+                    }
+                    _ => self.has_unknown_fields = true,
+                }
+            }
+            piece = self.next_piece(item);
+        }
         Ok(values)
     }
 

@@ -13,11 +13,15 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| Cause::NotUtf8.into())
 }
 
-#[inline]
+/// Whether a byte needs an escape, or is not ASCII.
+#[inline(always)]
+pub(super) fn is_special(byte: u8) -> bool {
+    (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
 pub(super) fn push_string(out: &mut Vec<u8>, text: &[u8]) -> Result {
     // With no early exit, the compiler checks many bytes at once.
-    let is_special = |byte: &u8| byte.cast_signed() < 0x20 || *byte == b'"' || *byte == b'\\';
-    if text.iter().fold(false, |found, byte| found | is_special(byte)) {
+    if text.iter().fold(false, |found, byte| found | is_special(*byte)) {
         return push_escaped(out, text);
     }
     push_plain(out, text);

@@ -20,6 +20,7 @@ mod message_json;
 mod output;
 mod plan;
 mod row;
+mod snippet;
 mod storage_write;
 #[cfg(feature = "cli")]
 mod stream;

@@ -4,9 +4,10 @@ use chrono::{NaiveDate, NaiveDateTime};
 
 use super::fault::Result;
 use super::json_text::{
-    close, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
+    close, is_special, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
 };
 use super::plan::Column;
+use super::snippet::push_unless;
 use super::time::{self, Duration, Precision};
 
 /// The way that rows will reach BigQuery.
@@ -42,6 +43,8 @@ pub(super) trait Output: Copy {
     fn float(out: &mut Vec<u8>, value: f32);
     /// Fails unless the bytes are UTF-8.
     fn text(out: &mut Vec<u8>, value: &[u8]) -> Result;
+    /// As `text`, for the first `length` bytes of `input`. Reading past them makes it faster.
+    fn text_at_start(out: &mut Vec<u8>, input: &[u8], length: usize) -> Result;
     /// Text that `write` appends, which must be ASCII and need no escapes.
     fn plain_text(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>));
     fn bytes(out: &mut Vec<u8>, value: &[u8]);
@@ -70,7 +73,7 @@ impl Output for Json {
 
     #[inline]
     fn start_value(out: &mut Vec<u8>, column: &Column) {
-        out.extend_from_slice(column.json_key.as_bytes());
+        column.json_key.push_to(out);
     }
 
     fn start_list(out: &mut Vec<u8>, column: &Column) {
@@ -124,6 +127,18 @@ impl Output for Json {
     #[inline]
     fn text(out: &mut Vec<u8>, value: &[u8]) -> Result {
         push_string(out, value)
+    }
+
+    #[inline(always)]
+    fn text_at_start(out: &mut Vec<u8>, input: &[u8], length: usize) -> Result {
+        let start = out.len();
+        out.push(b'"');
+        if push_unless(out, input, length, is_special) {
+            out.push(b'"');
+            return Ok(());
+        }
+        out.truncate(start);
+        push_string(out, &input[..length])
     }
 
     #[inline]

@@ -4,8 +4,10 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::snippet::Snippet;
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
 use crate::error::{Problem, Result, problem_kind};
+use crate::proto::Scalar;
 use crate::schema::{self, Conversion, Mode, Schema, Type};
 use crate::text::dotted;
 
@@ -37,16 +39,18 @@ pub(super) struct Column {
     pub field: usize,
     pub action: Action,
     /// What goes before each of its values in JSON, and in a Storage Write row.
-    pub json_key: String,
+    pub json_key: Snippet,
     pub tag: Vec<u8>,
     /// For each format, all that is written when its field is not set, once that is known.
     #[serde(skip)]
-    pub when_unset: [OnceLock<Box<[u8]>>; 3],
+    pub when_unset: [OnceLock<Snippet>; 3],
 }
 
 /// A [`Conversion`], with the index of the message or enum that it reads.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Action {
+    /// A string goes into a STRING of any length. It is the commonest action, so it has its own path.
+    Text,
     /// A scalar, or an enum's number, is cast to the column's type.
     Cast,
     Unwrap(usize),
@@ -89,7 +93,7 @@ impl Record {
                 has_default: column.default.is_some(),
                 field: index,
                 action,
-                json_key: format!("{}:", serde_json::Value::from(column.name())),
+                json_key: format!("{}:", serde_json::Value::from(column.name())).into(),
                 tag: super::storage_write::tag(field.number, column.ty.kind),
                 when_unset: Default::default(),
             });
@@ -128,6 +132,9 @@ fn action(
             return Ok(Some(Action::ListJson));
         }
         (C::EnumName(_), Kind::Enum(index)) => return Ok(Some(Action::EnumName(index))),
+        (_, Kind::Scalar(Scalar::String)) if column.ty == schema::Kind::String.into() => {
+            return Ok(Some(Action::Text));
+        }
         (_, Kind::Scalar(_) | Kind::Enum(_)) => return Ok(Some(Action::Cast)),
         (_, Kind::Message(index)) => index,
     };

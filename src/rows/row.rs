@@ -8,6 +8,7 @@ use super::limits::MAX_ROW_MIB;
 use super::message_json::MessageJson;
 use super::output::{Output, RowFormat};
 use super::plan::{Action, Column, Record};
+use super::snippet::Snippet;
 use super::time::{self, Duration, Precision};
 use super::types::{Cardinality, Field, Message, Shape};
 use crate::schema::{Kind, Mode, Type};
@@ -69,7 +70,7 @@ impl<'a, O: Output> Row<'a, O> {
     #[inline(always)]
     fn unset(&mut self, column: &Column, field: &Field, frame: Frame) -> Result {
         match column.when_unset[self.output.format() as usize].get() {
-            Some(bytes) => self.out.extend_from_slice(bytes),
+            Some(bytes) => bytes.push_to(self.out),
             None => self.first_unset(column, field, frame)?,
         }
         Ok(())
@@ -83,7 +84,8 @@ impl<'a, O: Output> Row<'a, O> {
             Cardinality::Optional => self.missing(column)?,
             Cardinality::Repeated => self.list(column, field, frame)?,
         }
-        let _ = column.when_unset[self.output.format() as usize].set(self.out[start..].into());
+        let _ =
+            column.when_unset[self.output.format() as usize].set(Snippet::new(&self.out[start..]));
         Ok(())
     }
 
@@ -168,6 +170,11 @@ impl<'a, O: Output> Row<'a, O> {
     #[inline(always)]
     fn value(&mut self, column: &Column, field: &Field, item: Item) -> Result<Written> {
         match &column.action {
+            Action::Text => {
+                let span = item.bits.span();
+                O::text_at_start(self.out, &self.decoder.input[span.start..], span.len())?;
+                Ok(Written::Value)
+            }
             Action::Cast => {
                 cast(self.output, self.out, self.decoder.datum(field.kind, item.bits), &column.ty)
             }
@@ -217,7 +224,7 @@ impl<'a, O: Output> Row<'a, O> {
                 return cast::json(self.output, self.out, self.text, ty);
             }
             Action::MessageBytes(index) => return self.encoded(&types.messages[index], item, ty),
-            Action::Cast | Action::Record(_) | Action::ListJson => {
+            Action::Text | Action::Cast | Action::Record(_) | Action::ListJson => {
                 unreachable!("the callers handle these")
             }
         }

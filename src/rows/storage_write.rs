@@ -8,6 +8,7 @@ use super::fault::Result;
 use super::json_text::{float_text, utf8};
 use super::output::{Output, RowFormat};
 use super::plan::Column;
+use super::snippet::push_unless;
 use super::time::Duration;
 use crate::schema::Kind;
 
@@ -119,6 +120,17 @@ impl Output for StorageWrite {
         }
         Self::bytes(out, value);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn text_at_start(out: &mut Vec<u8>, input: &[u8], length: usize) -> Result {
+        let start = out.len();
+        push_varint(out, length as u64);
+        if push_unless(out, input, length, |byte| !byte.is_ascii()) {
+            return Ok(());
+        }
+        out.truncate(start);
+        Self::text(out, &input[..length])
     }
 
     #[inline]

@@ -1,0 +1,80 @@
+//! Short pieces of output that are appended very often.
+
+use serde::{Deserialize, Serialize};
+
+/// Copying this many bytes takes two instructions, where a copy of any length takes a call.
+const WINDOW: usize = 32;
+
+/// Appends the first `length` bytes of `window`.
+#[inline(always)]
+fn push_window(out: &mut Vec<u8>, window: &[u8; WINDOW], length: usize) {
+    let end = out.len() + length;
+    out.extend_from_slice(window);
+    out.truncate(end);
+}
+
+/// Appends the first `length` bytes of `input`, a window at a time. It gives up partway, and
+/// returns false, if one of them is `unwanted` or a window would pass the end of `input`.
+#[inline(always)]
+pub(super) fn push_unless(
+    out: &mut Vec<u8>,
+    mut input: &[u8],
+    mut length: usize,
+    unwanted: impl Fn(u8) -> bool,
+) -> bool {
+    while let Some((window, rest)) = input.split_first_chunk::<WINDOW>() {
+        let count = length.min(WINDOW);
+        // With no early exit, the compiler checks the whole window at once.
+        let mut is_found = false;
+        for (index, byte) in window.iter().enumerate() {
+            is_found |= unwanted(*byte) & ((index as i8) < count as i8);
+        }
+        if is_found {
+            break;
+        }
+        push_window(out, window, count);
+        (input, length) = (rest, length - count);
+        if length == 0 {
+            return true;
+        }
+    }
+    false
+}
+
+/// Bytes that are known in advance, such as a key.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub(super) struct Snippet {
+    /// The first bytes, padded with zeros.
+    window: [u8; WINDOW],
+    whole: Box<[u8]>,
+}
+
+impl Snippet {
+    pub fn new(bytes: &[u8]) -> Self {
+        let window = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+        Self { window, whole: bytes.into() }
+    }
+
+    #[inline(always)]
+    pub fn push_to(&self, out: &mut Vec<u8>) {
+        if self.whole.len() <= WINDOW {
+            push_window(out, &self.window, self.whole.len());
+        } else {
+            out.extend_from_slice(&self.whole);
+        }
+    }
+}
+
+impl From<String> for Snippet {
+    fn from(text: String) -> Self {
+        Self::new(text.as_bytes())
+    }
+}
+
+/// Only snippets that were made from text are serialized.
+impl From<Snippet> for String {
+    fn from(snippet: Snippet) -> Self {
+        Self::from_utf8_lossy(&snippet.whole).into_owned()
+    }
+}
