@@ -74,6 +74,10 @@ pub(super) fn word<O: Output>(
     text: &[u8],
     ty: &Type,
 ) -> Result<Written> {
+    if *ty == Kind::String.into() {
+        O::plain_text(out, |out| out.extend_from_slice(text));
+        return Ok(Written::Value);
+    }
     if ty.kind == Kind::String {
         return string::<O>(out, text, ty);
     }

@@ -87,10 +87,6 @@ impl<'a> Decoder<'a> {
         Self { types, input, slots, depth: 0, has_unknown_fields: false }
     }
 
-    pub fn whole_input(&self) -> Item {
-        Bits::of_span(0, self.input.len()).into()
-    }
-
     pub fn open(&mut self, message: &Message, mut item: Item) -> Result<Frame> {
         let frame = Frame { base: self.slots.len(), outer_depth: self.depth };
         self.depth += usize::from(message.shape != Shape::MapEntry);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use prost_reflect::MessageDescriptor;
 use serde::{Deserialize, Serialize};
 
+use super::cursor::Bits;
 use super::decoder::{Decoder, Slot};
 use super::descriptor;
 use super::fault::{self, Cause};
@@ -14,6 +15,7 @@ use super::limits::MAX_MESSAGE_BYTES;
 use super::output::{Json, Output, RowFormat};
 use super::plan::Record;
 use super::row::Row;
+use super::snippet::with_spare_window;
 use super::storage_write::StorageWrite;
 use super::types::Types;
 use crate::compile::{Profile, compile_alone};
@@ -64,6 +66,7 @@ pub(crate) enum AnyTypes {
 pub(super) struct Scratch {
     slots: Vec<Slot>,
     text: Vec<u8>,
+    padded: Vec<u8>,
 }
 
 thread_local! {
@@ -165,8 +168,9 @@ impl Encoder {
         message: &[u8],
         out: &mut Vec<u8>,
     ) -> fault::Result<Encoded> {
-        let decoder = Decoder::new(&self.0.types, message, &mut scratch.slots);
-        let whole = decoder.whole_input();
+        let whole = Bits::of_span(0, message.len()).into();
+        let input = with_spare_window(message, &mut scratch.padded);
+        let decoder = Decoder::new(&self.0.types, input, &mut scratch.slots);
         let mut row = Row { output, decoder, start: out.len(), out, text: &mut scratch.text };
         match output.format() {
             RowFormat::Load | RowFormat::InsertAll => row.record(&self.0.root, whole)?,

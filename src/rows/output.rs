@@ -76,6 +76,7 @@ impl Output for Json {
         column.json_key.push_to(out);
     }
 
+    #[inline]
     fn start_list(out: &mut Vec<u8>, column: &Column) {
         Self::start_value(out, column);
         out.push(b'[');

@@ -41,6 +41,20 @@ pub(super) fn push_unless(
     false
 }
 
+/// Text near the end of the input cannot be read by windows. In a small message that is much of
+/// the text, so it pays to copy the message and pad it.
+#[inline]
+pub(super) fn with_spare_window<'a>(message: &'a [u8], copy: &'a mut Vec<u8>) -> &'a [u8] {
+    const SMALL_BYTES: usize = 256;
+    if message.len() > SMALL_BYTES {
+        return message;
+    }
+    copy.clear();
+    copy.extend_from_slice(message);
+    copy.extend_from_slice(&[0; WINDOW]);
+    copy
+}
+
 /// Bytes that are known in advance, such as a key.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
