@@ -17,11 +17,11 @@ fn cargo_reruns_the_script_only_for_what_it_read() {
     sandbox.write("Cargo.lock", std::fs::read(repository().join("Cargo.lock")).unwrap());
     sandbox.write("src/main.rs", r#"fn main() { print!("{}", build_script_example::ORDERS) }"#);
     sandbox.write("proto/shop/unrelated.proto", proto(""));
-    let cargo = || {
+    let cargo_with = |arguments: &[&str]| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args(["run", "--offline", "--color=never", "--target-dir"])
-            .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("example"));
+            .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("example")).args(arguments);
         Run::of(
             cargo
                 .current_dir(&sandbox.root)
@@ -31,6 +31,10 @@ fn cargo_reruns_the_script_only_for_what_it_read() {
                 .unwrap(),
         )
     };
+    let row = cargo_with(&["--example", "row"]).exits(0).json();
+    assert_eq!(row, serde_json::json!({"id": "A1", "total": {"currency": "EUR", "cents": 0}}));
+
+    let cargo = || cargo_with(&[]);
     let schema_file = sandbox.read("schemas/orders.json");
     assert_eq!(cargo().exits(0).stdout, schema_file);
 
@@ -80,4 +84,16 @@ fn the_builder_takes_a_descriptor_set_and_needs_no_config() {
 
     sandbox.write("schemas/2024-rows.json", r#"[{"name": "gone", "type": "BOOL"}]"#);
     assert_eq!(builder.compile().unwrap_err().kind(), ErrorKind::Refused);
+}
+
+#[test]
+fn a_table_with_no_encoder_still_builds_and_says_why() {
+    let sandbox = Sandbox::new();
+    let field = "bool flag = 1 [(bqschema.options).bq_type = 'GEOGRAPHY'];";
+    let import = "import 'go.chromium.org/luci/common/bq/pb/options.proto';";
+    sandbox.write("m.proto", proto(&format!("{import} message M {{ {field} }}")));
+    let mut builder = Builder::new();
+    builder.table("t", "t.M").include(&sandbox.root).out_dir(sandbox.root.join("out"));
+    builder.emit_rerun_if_changed(false).compile().unwrap();
+    assert!(sandbox.read("out/bqschema/encoders.rs").contains("#[deprecated = \"there is no conversion"));
 }
