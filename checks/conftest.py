@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import bigquery
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 BINARY = REPOSITORY / "target/release/bqschemaupdater"
@@ -60,3 +62,14 @@ def emulator_port():
     finally:
         process.terminate()
         process.wait()
+
+
+@pytest.fixture
+def dataset(request):
+    return request.node.name
+
+
+@pytest.fixture
+def client(emulator_port):
+    options = {"api_endpoint": f"http://127.0.0.1:{emulator_port}"}
+    return bigquery.Client("test-project", credentials=AnonymousCredentials(), client_options=options)

@@ -5,8 +5,6 @@ import os
 
 import pytest
 from conftest import TAG, TOOLS
-from google.auth.credentials import AnonymousCredentials
-from google.cloud import bigquery
 
 PROTO = """syntax = "proto2";
 import "google/protobuf/timestamp.proto";
@@ -20,11 +18,6 @@ message Order {
 }
 message Customer { optional string name = 1; }
 """
-
-
-@pytest.fixture
-def dataset(request):
-    return request.node.name
 
 
 @pytest.fixture
@@ -46,12 +39,6 @@ columns.mail.policy_tag = "{TAG}"
     )
     folder.run("apply", "--yes", "--create-dataset")
     return folder
-
-
-@pytest.fixture
-def client(emulator_port):
-    options = {"api_endpoint": f"http://127.0.0.1:{emulator_port}"}
-    return bigquery.Client("test-project", credentials=AnonymousCredentials(), client_options=options)
 
 
 def test_rows_survive_evolution(project, client, dataset):
