@@ -15,10 +15,12 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from messages import Filler, delimited, message_class
 
-SMALL_WIDE_AND_DEEP = [
-    "google.logging.type.HttpRequest",
+# Small, wide, deep, and one that is mostly a cut recursion.
+MESSAGES = [
+    "google.cloud.networkmanagement.v1.Endpoint",
+    "google.cloud.sql.v1.DatabaseInstance",
+    "google.cloud.dataproc.v1.Cluster",
     "google.cloud.retail.v2.Product",
-    "google.cloud.batch.v1.Job",
 ]
 SAMPLE_BYTES = 2_000_000
 COPIES = 50
@@ -85,7 +87,7 @@ def compare(name: str, file: str, folder: Path) -> None:
     speed |= library_speeds(descriptors, name, once)
 
     def cell(ours: str, theirs: str) -> str:
-        return f"{speed[ours]:.0f} / {speed[theirs]:.3g}: {speed[ours] / speed[theirs]:.1f}x"
+        return f"{speed[ours]:.0f} / {speed[theirs]:.1f}: {speed[ours] / speed[theirs]:.1f}x"
 
     size = f"{once.stat().st_size // len(wires):,} B, {count_columns(schema(name).stdout)} columns"
     pairs = [("encoder", "DynamicMessage"), ("load", "ptars"), ("storage-write", "load"), ("json", "Parse")]
@@ -94,7 +96,7 @@ def compare(name: str, file: str, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("messages", nargs="*", default=SMALL_WIDE_AND_DEEP, help="full names, from Google's protos")
+    parser.add_argument("messages", nargs="*", default=MESSAGES, help="full names, from Google's protos")
     names, files = parser.parse_args().messages, dict(top_level_messages())
     print("| Message | Library / `DynamicMessage` | `encode` / ptars | Storage Write / load | From JSON / `Parse` |")
     print("|---|---|---|---|---|")

@@ -73,7 +73,7 @@ pub(super) enum Datum<'a> {
 
 pub(super) struct Decoder<'a> {
     pub types: &'a Types,
-    pub input: &'a [u8],
+    input: &'a [u8],
     slots: &'a mut Vec<Slot>,
     depth: usize,
     pub has_unknown_fields: bool,
@@ -276,6 +276,12 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub fn bytes(&self, bits: Bits) -> &'a [u8] {
         &self.input[bits.span()]
+    }
+
+    /// A value's bytes, and all that follow them.
+    #[inline]
+    pub fn input_from(&self, bits: Bits) -> &'a [u8] {
+        &self.input[bits.span().start..]
     }
 
     /// An enum is read as its number, and a message as its bytes.

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::fault::{Cause, Result};
+use super::snippet::{Snippet, push_unless};
 
 #[inline]
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
@@ -15,7 +16,7 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
 
 /// Whether a byte needs an escape, or is not ASCII.
 #[inline(always)]
-pub(super) fn is_special(byte: u8) -> bool {
+fn is_special(byte: u8) -> bool {
     (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\')
 }
 
@@ -26,6 +27,24 @@ pub(super) fn push_string(out: &mut Vec<u8>, text: &[u8]) -> Result {
     }
     push_plain(out, text);
     Ok(())
+}
+
+/// As [`push_string`], for the first `length` bytes of `input`.
+#[inline(always)]
+pub(super) fn push_string_at_start(out: &mut Vec<u8>, input: &[u8], length: usize) -> Result {
+    let start = out.len();
+    out.push(b'"');
+    if push_unless(out, input, length, is_special) {
+        out.push(b'"');
+        return Ok(());
+    }
+    out.truncate(start);
+    push_string(out, &input[..length])
+}
+
+/// A name in quotes, and a colon.
+pub(super) fn key(name: &str) -> Snippet {
+    format!("{}:", serde_json::Value::from(name)).into()
 }
 
 fn push_escaped(out: &mut Vec<u8>, text: &[u8]) -> Result {

@@ -4,7 +4,8 @@ use super::cursor::Bits;
 use super::decoder::{Datum, Decoder, Frame, Item, Items};
 use super::fault::{Cause, Result};
 use super::json_text::{
-    close, push_base64, push_bool, push_digits, push_float, push_plain, push_string, utf8,
+    close, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
+    push_string_at_start, utf8,
 };
 use super::limits::MAX_ROW_MIB;
 use super::time::{self, Duration, Precision};
@@ -60,8 +61,7 @@ impl<'a> MessageJson<'_, 'a> {
                 continue;
             }
             let start = self.out.len();
-            push_string(self.out, field.name.as_bytes())?;
-            self.out.push(b':');
+            field.json_key.push_to(self.out);
             if field.cardinality != Cardinality::Repeated {
                 self.value(field.kind, item)?;
             } else if self.list(field, self.decoder.items(frame, index, field))? == 0 {
@@ -109,7 +109,9 @@ impl<'a> MessageJson<'_, 'a> {
         self.out.push(b'{');
         for &(key, bits) in &entries {
             match self.decoder.datum(entry.fields[0].kind, key) {
-                Datum::Text(text) => push_string(self.out, text)?,
+                Datum::Text(text) => {
+                    push_string_at_start(self.out, self.decoder.input_from(key), text.len())?
+                }
                 Datum::Bool(value) => push_plain(self.out, if value { b"true" } else { b"false" }),
                 datum => self.quoted_integer(datum),
             }
@@ -142,7 +144,9 @@ impl<'a> MessageJson<'_, 'a> {
             (_, Datum::Bool(value)) => push_bool(self.out, value),
             (_, Datum::Float(number)) => push_float(self.out, number),
             (_, Datum::Double(number)) => push_float(self.out, number),
-            (_, Datum::Text(text)) => push_string(self.out, text)?,
+            (_, Datum::Text(text)) => {
+                push_string_at_start(self.out, self.decoder.input_from(item.bits), text.len())?
+            }
             (_, Datum::Bytes(bytes)) => push_base64(self.out, bytes),
         }
         Ok(())

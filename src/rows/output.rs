@@ -4,10 +4,10 @@ use chrono::{NaiveDate, NaiveDateTime};
 
 use super::fault::Result;
 use super::json_text::{
-    close, is_special, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
+    close, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
+    push_string_at_start,
 };
 use super::plan::Column;
-use super::snippet::push_unless;
 use super::time::{self, Duration, Precision};
 
 /// The way that rows will reach BigQuery.
@@ -130,16 +130,8 @@ impl Output for Json {
         push_string(out, value)
     }
 
-    #[inline(always)]
     fn text_at_start(out: &mut Vec<u8>, input: &[u8], length: usize) -> Result {
-        let start = out.len();
-        out.push(b'"');
-        if push_unless(out, input, length, is_special) {
-            out.push(b'"');
-            return Ok(());
-        }
-        out.truncate(start);
-        push_string(out, &input[..length])
+        push_string_at_start(out, input, length)
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::json_text::key;
 use super::snippet::Snippet;
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
 use crate::error::{Problem, Result, problem_kind};
@@ -93,7 +94,7 @@ impl Record {
                 has_default: column.default.is_some(),
                 field: index,
                 action,
-                json_key: format!("{}:", serde_json::Value::from(column.name())).into(),
+                json_key: key(column.name()),
                 tag: super::storage_write::tag(field.number, column.ty.kind),
                 when_unset: Default::default(),
             });

@@ -171,8 +171,11 @@ impl<'a, O: Output> Row<'a, O> {
     fn value(&mut self, column: &Column, field: &Field, item: Item) -> Result<Written> {
         match &column.action {
             Action::Text => {
-                let span = item.bits.span();
-                O::text_at_start(self.out, &self.decoder.input[span.start..], span.len())?;
+                O::text_at_start(
+                    self.out,
+                    self.decoder.input_from(item.bits),
+                    item.bits.span().len(),
+                )?;
                 Ok(Written::Value)
             }
             Action::Cast => {

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::json_text::key;
+use super::snippet::Snippet;
 use crate::compile::json_name;
 use crate::proto::{self, Encoding, FieldType, Label, Linked, Presence, Scalar, TypeId};
 
@@ -53,6 +55,8 @@ pub(super) enum Shape {
 pub(super) struct Field {
     pub name: String,
     pub json_name: String,
+    /// What goes before its value where its message is stored as JSON.
+    pub json_key: Snippet,
     pub number: u32,
     pub kind: Kind,
     pub cardinality: Cardinality,
@@ -252,6 +256,7 @@ impl<'a> Builder<'a> {
             fields.push(Field {
                 name: field.name.to_string(),
                 json_name: field.json_name.clone().unwrap_or_else(|| json_name(&field.name)),
+                json_key: key(&field.name),
                 number: field.number.cast_unsigned(),
                 kind,
                 cardinality: match (field.label, wire.presence) {

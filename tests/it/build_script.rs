@@ -21,7 +21,8 @@ fn cargo_reruns_the_script_only_for_what_it_read() {
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args(["run", "--offline", "--color=never", "--target-dir"])
-            .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("example")).args(arguments);
+            .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("example"))
+            .args(arguments);
         Run::of(
             cargo
                 .current_dir(&sandbox.root)
@@ -95,5 +96,9 @@ fn a_table_with_no_encoder_still_builds_and_says_why() {
     let mut builder = Builder::new();
     builder.table("t", "t.M").include(&sandbox.root).out_dir(sandbox.root.join("out"));
     builder.emit_rerun_if_changed(false).compile().unwrap();
-    assert!(sandbox.read("out/bqschema/encoders.rs").contains("#[deprecated = \"there is no conversion"));
+    assert!(
+        sandbox
+            .read("out/bqschema/encoders.rs")
+            .contains("#[deprecated = \"there is no conversion")
+    );
 }
