@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use super::fault::Cause;
 use super::limits::MAX_MESSAGE_BYTES;
 
-const READ_BYTES: usize = 128 << 10;
 const MAX_VARINT_BYTES: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +54,8 @@ pub(super) fn framing(bytes: &[u8]) -> Framing {
 pub(super) struct Batches<R> {
     input: R,
     format: InputFormat,
+    /// The most that is read at once, which is about the size of a batch.
+    read_bytes: usize,
     /// What has been read of the next message.
     pending: Vec<u8>,
     /// How much of `pending` is known to hold no line break.
@@ -64,8 +65,8 @@ pub(super) struct Batches<R> {
 }
 
 impl<R: Read> Batches<R> {
-    pub fn new(input: R, format: InputFormat) -> Self {
-        Self { input, format, pending: Vec::new(), searched: 0, unreadable: 0 }
+    pub fn new(input: R, format: InputFormat, read_bytes: usize) -> Self {
+        Self { input, format, read_bytes, pending: Vec::new(), searched: 0, unreadable: 0 }
     }
 
     /// Waits for input only while there is no whole message to give.
@@ -95,7 +96,7 @@ impl<R: Read> Batches<R> {
 
     fn read(&mut self) -> io::Result<usize> {
         let start = self.pending.len();
-        self.pending.resize(start + READ_BYTES, 0);
+        self.pending.resize(start + self.read_bytes, 0);
         let count = loop {
             match self.input.read(&mut self.pending[start..]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -107,7 +108,7 @@ impl<R: Read> Batches<R> {
     }
 
     fn take(&mut self, count: usize) -> Vec<u8> {
-        let mut rest = Vec::with_capacity(self.pending.len() - count + READ_BYTES);
+        let mut rest = Vec::with_capacity(self.pending.len() - count + self.read_bytes);
         rest.extend_from_slice(&self.pending[count..]);
         self.pending.truncate(count);
         self.searched = 0;

@@ -168,7 +168,14 @@ fn parse<O: Output>(output: O, out: &mut Vec<u8>, text: &str, ty: &Type) -> Resu
     let misfit = || Cause::DoesNotFit(*ty);
     match ty.kind {
         Kind::Int64 => O::integer(out, text.parse().map_err(|_| misfit())?),
-        Kind::Float64 => O::double(out, text.parse().map_err(|_| misfit())?),
+        Kind::Float64 => {
+            let number: f64 = text.parse().map_err(|_| misfit())?;
+            // Rust reads digits that are too large as an infinity.
+            if number.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
+                return Err(misfit().into());
+            }
+            O::double(out, number);
+        }
         Kind::Bool => O::boolean(out, text.to_ascii_lowercase().parse().map_err(|_| misfit())?),
         Kind::Numeric | Kind::BigNumeric => {
             let digits = decimal::fit(text, *ty).ok_or_else(misfit)?;

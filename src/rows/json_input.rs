@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use prost::Message as _;
-use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{
     DescriptorProto, EnumDescriptorProto, EnumOptions, EnumValueDescriptorProto,
     FieldDescriptorProto, FieldOptions, FileDescriptorProto, MessageOptions, OneofDescriptorProto,
 };
-use serde_path_to_error::{Path, Segment};
+use serde_json::{Value as Json, json};
 
 use super::encoder::Encoded;
 use super::fault::{self, Cause};
+use super::json_repair::{Repair, field_for_key, may_be_clamped};
 use super::types::{Cardinality, Enum, Kind, Message, Shape, Types, WireType};
 use crate::error::{Result, problem_kind};
 use crate::text::short_name;
@@ -24,6 +25,7 @@ use crate::text::short_name;
 struct NoJsonForm(#[source] prost_reflect::DescriptorError);
 problem_kind!(NoJsonForm, Proto);
 
+#[derive(Clone)]
 pub(super) struct JsonInput(MessageDescriptor);
 
 impl JsonInput {
@@ -35,60 +37,61 @@ impl JsonInput {
 
     /// Appends the message's bytes to `out`.
     pub fn read(&self, line: &[u8], out: &mut Vec<u8>) -> fault::Result<Encoded> {
-        let strict = DeserializeOptions::new();
-        let (message, has_unknown_fields) = match self.parse(line, &strict) {
-            Some(message) => (message, false),
-            None => (self.parse_leniently(line)?, true),
+        let mut repair = Repair::default();
+        let message = match parse(&self.0, line) {
+            Some(message) if !may_be_clamped(&message) => message,
+            _ => self.read_with_repair(line, &mut repair)?,
         };
         message.encode_raw(out);
-        Ok(Encoded { has_unknown_fields })
+        Ok(Encoded { has_unknown_fields: repair.has_unknown_fields })
     }
 
-    fn parse(&self, line: &[u8], options: &DeserializeOptions) -> Option<DynamicMessage> {
-        let mut json = serde_json::Deserializer::from_slice(line);
-        let message =
-            DynamicMessage::deserialize_with_options(self.0.clone(), &mut json, options).ok()?;
-        json.end().ok().map(|()| message)
-    }
-
-    /// Skips unknown fields. If it still fails, it says where, but not why: that would quote a value.
-    fn parse_leniently(&self, line: &[u8]) -> fault::Result<DynamicMessage> {
-        let options = DeserializeOptions::new().deny_unknown_fields(false);
-        let (mut json, mut track) =
-            (serde_json::Deserializer::from_slice(line), serde_path_to_error::Track::new());
-        let tracked = serde_path_to_error::Deserializer::new(&mut json, &mut track);
-        let message = DynamicMessage::deserialize_with_options(self.0.clone(), tracked, &options);
-        message.and_then(|message| json.end().map(|()| message)).map_err(|error| {
-            let fields = self.fields_along(&track.path());
-            let reason = if !error.is_data() {
-                format!("the JSON is broken or too deep at byte {}", error.column())
-            } else if fields.is_empty() {
-                "it is not an object, or sets one oneof twice".to_owned()
-            } else {
-                format!("field `{}` has a value that it cannot take", fields.join("."))
-            };
-            Cause::BadJson(reason).into()
-        })
-    }
-
-    /// The names of the fields on a path. It ends at a map, whose keys are data.
-    fn fields_along(&self, path: &Path) -> Vec<String> {
-        let (mut names, mut message) = (Vec::new(), self.0.clone());
-        for segment in path {
-            let Segment::Map { key } = segment else { continue };
-            let Some(field) =
-                message.get_field_by_json_name(key).or(message.get_field_by_name(key))
-            else {
-                break;
-            };
-            names.push(field.name().to_owned());
-            match field.kind() {
-                prost_reflect::Kind::Message(inner) if !field.is_map() => message = inner,
-                _ => break,
-            }
+    /// If this fails too, it says where, but not why: that would quote a value.
+    fn read_with_repair(&self, line: &[u8], repair: &mut Repair) -> fault::Result<DynamicMessage> {
+        let mut json = serde_json::from_slice(line).map_err(|error| {
+            Cause::BadJson(format!("the JSON is broken or too deep at byte {}", error.column()))
+        })?;
+        repair.message(&mut json, &self.0);
+        if let Some(message) = parse(&self.0, json.to_string().as_bytes()) {
+            return Ok(message);
         }
-        names
+        let reason = match refused_field(&self.0, &json) {
+            Some(path) => format!("field `{path}` has a value that it cannot take"),
+            None => "it is not an object, or sets one oneof twice".to_owned(),
+        };
+        Err(Cause::BadJson(reason).into())
     }
+}
+
+/// Every caller passes text, so that the program holds only one copy of prost-reflect's parser.
+fn parse(message: &MessageDescriptor, text: &[u8]) -> Option<DynamicMessage> {
+    let mut json = serde_json::Deserializer::from_slice(text);
+    let message = DynamicMessage::deserialize(message.clone(), &mut json).ok()?;
+    json.end().ok().map(|()| message)
+}
+
+/// The path of the first field that cannot be read on its own. It ends at a map, whose keys are data.
+fn refused_field(message: &MessageDescriptor, json: &Json) -> Option<String> {
+    for (key, member) in json.as_object()? {
+        let field = field_for_key(message, key)?;
+        let items = match member {
+            Json::Array(items) if field.is_list() => items.as_slice(),
+            _ => std::slice::from_ref(member),
+        };
+        if let prost_reflect::Kind::Message(inner) = field.kind()
+            && !field.is_map()
+            && !inner.full_name().starts_with("google.protobuf.")
+            && field.is_list() == member.is_array()
+            && items.iter().all(Json::is_object)
+        {
+            if let Some(path) = items.iter().find_map(|item| refused_field(&inner, item)) {
+                return Some(format!("{}.{path}", field.name()));
+            }
+        } else if parse(message, json!({ key: member }).to_string().as_bytes()).is_none() {
+            return Some(field.name().to_owned());
+        }
+    }
+    None
 }
 
 /// A package or a message, and what is declared directly inside it.

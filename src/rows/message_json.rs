@@ -56,10 +56,18 @@ impl<'a> MessageJson<'_, 'a> {
 
     fn members(&mut self, message: &Message, frame: Frame) -> Result {
         for (index, field) in message.fields.iter().enumerate() {
-            let Some(item) = self.decoder.get(frame, index) else { continue };
-            if field.cardinality == Cardinality::Always && self.is_zero(field.kind, item.bits) {
-                continue;
-            }
+            let item = match self.decoder.get(frame, index) {
+                // An entry that stands alone always has its key and its value, as in a map.
+                item if message.shape == Shape::MapEntry => item.unwrap_or_default(),
+                Some(item)
+                    if field.cardinality == Cardinality::Always
+                        && self.is_zero(field.kind, item.bits) =>
+                {
+                    continue;
+                }
+                Some(item) => item,
+                None => continue,
+            };
             let start = self.out.len();
             field.json_key.push_to(self.out);
             if field.cardinality != Cardinality::Repeated {

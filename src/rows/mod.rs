@@ -14,6 +14,8 @@ mod encoder;
 mod fault;
 #[cfg(feature = "cli")]
 mod json_input;
+#[cfg(feature = "cli")]
+mod json_repair;
 mod json_text;
 mod limits;
 mod message_json;

@@ -4,7 +4,6 @@
 //! chunks of rows from the workers in the same turn. Every queue is bounded.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SendError, Sender, SyncSender, channel, sync_channel};
 use std::thread;
 
@@ -83,17 +82,18 @@ impl Stream {
         to: RowFormat,
         threads: usize,
     ) -> Result<Self> {
-        let json = match from {
-            InputFormat::Json => Some(Arc::new(JsonInput::new(&encoder.0.types)?)),
-            InputFormat::Binary => None,
-        };
         let (mut inboxes, mut workers) = (Vec::new(), Vec::new());
         for _ in 0..threads {
             let ((inbox, batches), (chunks, outbox)) =
                 (channel(), sync_channel(BATCHES_PER_WORKER));
+            // Threads that shared one would fight over the reference count of its descriptors.
+            let json = match from {
+                InputFormat::Json => Some(JsonInput::new(&encoder.0.types)?),
+                InputFormat::Binary => None,
+            };
             let worker = Worker {
                 encoder: encoder.clone(),
-                json: json.clone(),
+                json,
                 format: to,
                 chunks,
                 chunk: Chunk::default(),
@@ -107,8 +107,10 @@ impl Stream {
             workers.push(outbox);
         }
         let (done, acknowledged) = channel();
+        // More threads get smaller batches, so that memory does not grow with the machine.
+        let read_bytes = ((512 << 10) / threads).clamp(8 << 10, 128 << 10);
         let reader = thread::Builder::new()
-            .spawn(move || deal(Batches::new(input, from), &inboxes, &acknowledged));
+            .spawn(move || deal(Batches::new(input, from, read_bytes), &inboxes, &acknowledged));
         Ok(Self {
             workers,
             turn: 0,
@@ -177,7 +179,7 @@ fn deal(
 
 struct Worker {
     encoder: Encoder,
-    json: Option<Arc<JsonInput>>,
+    json: Option<JsonInput>,
     format: RowFormat,
     chunks: SyncSender<Chunk>,
     chunk: Chunk,

@@ -1,6 +1,7 @@
 //! Rows from wire bytes. `testdata/rows` has the conversions of each type.
 
 mod decoding;
+mod json_input;
 mod property;
 mod streams;
 
