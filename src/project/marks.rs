@@ -42,7 +42,9 @@ impl FieldId {
 }
 
 pub(super) fn is_well_known(message: &str) -> bool {
-    message.starts_with("google.protobuf.")
+    ["google.protobuf.", "google.type.", "google.rpc."]
+        .iter()
+        .any(|package| message.starts_with(package))
 }
 
 /// Marks on fields. A field is found by its number or its name, since either may change alone.

@@ -15,7 +15,7 @@ use super::features::{Features, Syntax};
 use super::model::{
     Comments, Definition, Encoding, Enum, Field, Label, Message, Presence, TypeName, Wire,
 };
-use super::options::{Lookalike, Place, Values};
+use super::options::{ForeignOption, Lookalike, Place, Values};
 use super::scalar::Scalar;
 use crate::enum_value::EnumValue;
 use crate::error::{Problem, Result};
@@ -154,6 +154,7 @@ impl Builder<'_> {
         let options =
             proto.options.take().map(|options| options.uninterpreted_option).unwrap_or_default();
         let features = outer.with(&options);
+        let mut foreign_options = ForeignOption::among(&options, Place::Message, &name);
         let options = self.options(options, Place::Message, &name, position.as_ref())?;
         for oneof in std::mem::take(&mut proto.oneof_decl) {
             let options =
@@ -169,6 +170,13 @@ impl Builder<'_> {
 
         let mut fields = Vec::with_capacity(proto.field.len());
         for (field, index) in std::mem::take(&mut proto.field).into_iter().zip(0..) {
+            if let Some(options) = &field.options {
+                foreign_options.extend(ForeignOption::among(
+                    &options.uninterpreted_option,
+                    Place::Field,
+                    &name,
+                ));
+            }
             self.path.extend([MESSAGE_FIELDS, index]);
             fields.push(self.field(&name, features, field)?);
             self.path.truncate(self.path.len() - 2);
@@ -187,6 +195,7 @@ impl Builder<'_> {
             comments,
             options: options.for_message().map_err(|problem| problem.at(&position))?,
             position: position.clone(),
+            foreign_options,
         };
         check_identities(&message)?;
         self.define(name, Definition::Message(Arc::new(message)), position.as_ref())

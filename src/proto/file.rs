@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use prost_reflect::DescriptorPool;
 use prost_types::FileDescriptorProto;
 
+use super::ProtoError;
 use super::bridge::Bridge;
 use super::definitions::Definitions;
 use super::outline::Outline;
-use super::{ProtoError, options};
 use crate::error::{Problem, Result};
 use crate::parallel;
 use crate::source::Source;
@@ -36,19 +35,6 @@ impl File {
             descriptor: Some(descriptor),
             definitions: OnceLock::new(),
         })
-    }
-
-    pub fn built_in(import: &str) -> Option<Arc<Self>> {
-        if import.starts_with("google/protobuf/") {
-            let file = DescriptorPool::global().get_file_by_name(import)?;
-            return Some(Self::from_descriptor(file.file_descriptor_proto().clone()));
-        }
-        // The plugin's files are often imported from a folder of the user's choosing.
-        let is_import = |name: &str| {
-            import.strip_suffix(name).is_some_and(|dir| dir.is_empty() || dir.ends_with('/'))
-        };
-        let (_, text) = options::FILES.iter().find(|(name, _)| is_import(name))?;
-        Some(Self::from_source(Source::new(import, *text)))
     }
 
     /// Parses ahead, in parallel. An error is kept for whoever asks for the file's definitions.

@@ -1,7 +1,6 @@
 //! Follows imports from some files to all that they need.
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -14,27 +13,6 @@ use crate::error::{Error, Problem, Result};
 use crate::parallel;
 use crate::source::{Position, shown};
 
-/// Files that only declare options which we never read, and so may be absent.
-const ANNOTATION_FOLDERS: &[&str] = &[
-    "/google/api/",
-    "/buf/validate/",
-    "/validate/validate.proto",
-    "/gogoproto/gogo.proto",
-    "/gogo.proto",
-    "/protoc-gen-openapiv2/options/",
-    "/protoc-gen-swagger/options/",
-    "/gnostic/openapi/",
-    "/openapiv3/annotations.proto",
-    "/openapi/v3/annotations.proto",
-];
-
-fn may_be_absent(import: &Import) -> bool {
-    let path = format!("/{}", import.name);
-    import.kind == ImportKind::OptionsOnly
-        || (path.starts_with("/google/protobuf/") && path.ends_with("_features.proto"))
-        || ANNOTATION_FOLDERS.iter().any(|folder| path.contains(folder))
-}
-
 pub(super) type FileId = usize;
 
 #[derive(Default)]
@@ -44,6 +22,7 @@ pub(super) struct ImportGraph {
     pub starts: Vec<FileId>,
     /// For each file, where each of its imports leads, unless it is absent.
     edges: Vec<Vec<Option<FileId>>>,
+    has_absent_imports: bool,
     ids: HashMap<std::path::PathBuf, FileId>,
 }
 
@@ -63,14 +42,11 @@ impl ImportGraph {
             for file in &round {
                 let edges =
                     file.outline.imports.iter().map(|import| match &resolved[&import.name] {
-                        Ok(Some(imported)) => Ok(Some(graph.add(imported))),
-                        Ok(None) if may_be_absent(import) => Ok(None),
-                        Ok(None) => {
-                            Err(blame(file, import, missing(origin, file, &import.name).into()))
-                        }
+                        Ok(imported) => Ok(imported.as_ref().map(|file| graph.add(file))),
                         Err(error) => Err(blame(file, import, error.clone())),
                     });
-                let edges = edges.collect::<Result<_>>()?;
+                let edges: Vec<_> = edges.collect::<Result<_>>()?;
+                graph.has_absent_imports |= edges.contains(&None);
                 graph.edges.push(edges);
             }
         }
@@ -91,8 +67,22 @@ impl ImportGraph {
         self.files[file].outline.imports.iter().zip(self.edges[file].iter().copied())
     }
 
-    pub fn absent_imports(&self, file: FileId) -> impl Iterator<Item = &str> {
-        self.imports(file).filter(|(_, id)| id.is_none()).map(|(import, _)| import.name.as_str())
+    /// Whether every import was found.
+    pub fn is_complete(&self) -> bool {
+        !self.has_absent_imports
+    }
+
+    /// The imports that were not found, of `file` and of the files that pass them on to it.
+    pub fn absent_imports(&self, file: FileId) -> Vec<(&File, &Import)> {
+        let mut absent = Vec::new();
+        for importer in std::iter::once(file).chain(self.visible_from(file)) {
+            for (import, target) in self.imports(importer) {
+                if target.is_none() && (importer == file || import.kind == ImportKind::Public) {
+                    absent.push((&*self.files[importer], import));
+                }
+            }
+        }
+        absent
     }
 
     /// The files whose declarations `file` may use, nearest first: its imports, and their public ones.
@@ -158,7 +148,7 @@ fn open(origin: &Origin, import: &str) -> Result<Option<Arc<File>>> {
     origin.import(import)
 }
 
-fn position(file: &File, import: &Import) -> Option<Position> {
+pub(super) fn position(file: &File, import: &Import) -> Option<Position> {
     import.offset.map(|offset| file.source.at_offset(offset))
 }
 
@@ -169,30 +159,4 @@ fn blame(file: &File, import: &Import, error: Error) -> Error {
         Err(syntax) if !import.name.ends_with(".proto") => syntax,
         _ => error.or_at(position.as_ref()),
     }
-}
-
-fn missing(origin: &Origin, importer: &File, import: &str) -> ProtoError {
-    let (looked_in, help) = match origin {
-        Origin::Set(set) => {
-            (shown(&set.path), "make the set with protoc's --include_imports".to_owned())
-        }
-        Origin::Tree(tree) => {
-            let holds_import =
-                |folder: &&Path| tree.files.real_path(&folder.join(import)).is_some();
-            let help = match importer.source.path.ancestors().skip(1).find(holds_import) {
-                Some(folder) => format!(
-                    "it is under `{0}`: pass `-I {0}`, or add that folder to `include`",
-                    shown(folder)
-                ),
-                None => {
-                    "pass the folder that the path starts from with -I, or add it to `include`. \
-                    `buf export . -o DIR` fetches a buf module's dependencies, and google/type and \
-                    google/rpc are in github.com/googleapis/googleapis"
-                        .to_owned()
-                }
-            };
-            (tree.roots.describe(), help)
-        }
-    };
-    ProtoError::MissingImport { import: import.to_owned(), looked_in, help }
 }

@@ -3,9 +3,11 @@
 use foldhash::{HashMap, HashSet};
 
 use super::ProtoError;
+use super::absent::Absent;
 use super::file::File;
 use super::imports::{FileId, ImportGraph};
 use super::model::{Definition, Linked, Message, Node, TypeId};
+use super::origin::Origin;
 use super::scalar::Scalar;
 use super::scope::candidates;
 use crate::error::{Error, Problem, Result};
@@ -17,10 +19,11 @@ use crate::text::nearest;
 type Declaration = (FileId, String);
 
 pub(super) fn link<'a>(
+    origin: &Origin,
     graph: &ImportGraph,
     messages: impl Iterator<Item = (FileId, &'a str)>,
 ) -> Result<Linked> {
-    let mut linker = Linker::new(graph);
+    let mut linker = Linker::new(origin, graph);
     let roots = messages.map(|(file, name)| linker.reach((file, name.to_owned()))).collect();
     let mut nodes = Vec::new();
     while nodes.len() < linker.reached.len() {
@@ -39,6 +42,7 @@ pub(super) fn link<'a>(
 }
 
 struct Linker<'a> {
+    origin: &'a Origin<'a>,
     graph: &'a ImportGraph,
     declared_in: HashMap<&'a str, Vec<FileId>>,
     parsed: HashSet<FileId>,
@@ -48,12 +52,13 @@ struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    fn new(graph: &'a ImportGraph) -> Self {
+    fn new(origin: &'a Origin<'a>, graph: &'a ImportGraph) -> Self {
         let mut declared_in: HashMap<_, Vec<_>> = HashMap::default();
         for (id, file) in graph.files.iter().enumerate() {
             file.outline.types().for_each(|name| declared_in.entry(name).or_default().push(id));
         }
         Self {
+            origin,
             graph,
             declared_in,
             parsed: HashSet::default(),
@@ -87,6 +92,7 @@ impl<'a> Linker<'a> {
         let definition = definition.ok_or_else(|| self.unknown(file, "", name))?;
         let mut targets = Vec::new();
         if let Definition::Message(message) = &definition {
+            self.check_foreign_options(file, message)?;
             let mut seen = HashSet::default();
             for (spelling, position) in
                 spellings(message).filter(|(spelling, _)| seen.insert(*spelling))
@@ -108,7 +114,7 @@ impl<'a> Linker<'a> {
             let Some(home) = homes.next() else { continue };
             let source = |id: FileId| &self.graph.files[id].source;
             return match homes.find(|&other| source(other).text != source(home).text) {
-                None => Ok((home, name)),
+                None => self.check_not_hidden(file, spelling, &name).map(|()| (home, name)),
                 Some(other) => {
                     let (first, second) = (source(home).path.clone(), source(other).path.clone());
                     Err(ProtoError::DefinedTwice { name, first, second }.into())
@@ -116,6 +122,55 @@ impl<'a> Linker<'a> {
             };
         }
         Err(self.unknown(file, scope, spelling))
+    }
+
+    fn absent(&self, file: FileId) -> Absent<'a> {
+        Absent::of(self.origin, self.graph, file)
+    }
+
+    /// Refuses to take `found` for `spelling` where an absent file could declare a nearer type.
+    fn check_not_hidden(&self, file: FileId, spelling: &str, found: &str) -> Result<()> {
+        let package = &self.graph.files[file].outline.package;
+        // Inside the file's own messages, no other file can declare anything.
+        let is_in_package = found.len() > package.len() + spelling.len();
+        if is_in_package || spelling.starts_with('.') || self.graph.is_complete() {
+            return Ok(());
+        }
+        let (first_part, _) = spelling.split_once('.').unwrap_or((spelling, ""));
+        let first_found = &found[..found.len() + first_part.len() - spelling.len()];
+        let starts_with_type = self.declared_in.contains_key(first_found);
+        let absent = self.absent(file);
+        for nearer in candidates(package, spelling).take_while(|name| name != found) {
+            let doubt = if starts_with_type {
+                absent.may_hide_type(&nearer)
+            } else {
+                absent.may_hide_package(&nearer)
+            };
+            if let Some(error) = doubt {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses an option that may be a copy of ours in an absent file, since it could hide a field.
+    fn check_foreign_options(&self, file: FileId, message: &Message) -> Result<()> {
+        if self.graph.is_complete() {
+            return Ok(());
+        }
+        for option in &message.foreign_options {
+            let is_declared = |id: FileId| {
+                let Ok(definitions) = self.graph.files[id].definitions() else { return false };
+                candidates(&message.name, &option.name)
+                    .any(|name| definitions.extensions.contains(&name))
+            };
+            if let Some(error) = self.absent(file).may_declare_option(&option.name, option.key)
+                && !self.graph.visible_from(file).chain([file]).any(is_declared)
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
     }
 
     fn unknown(&self, file: FileId, scope: &str, spelling: &str) -> Error {
@@ -128,7 +183,6 @@ impl<'a> Linker<'a> {
         }
         let elsewhere =
             candidates(scope, spelling).find_map(|name| self.declared_in.get(name.as_str()));
-        let absent: Vec<_> = self.graph.absent_imports(file).collect();
         let known = || in_reach().flat_map(|file| file.outline.types());
         let near = nearest(spelling, 2, Scalar::names())
             .or_else(|| candidates(scope, spelling).find_map(|name| nearest(&name, 2, known())));
@@ -137,12 +191,14 @@ impl<'a> Linker<'a> {
                 "import {}, which declares it",
                 shown(&self.graph.files[homes[0]].source.path)
             ),
-            (None, Some(near)) => format!("did you mean `{near}`?"),
-            _ if absent.is_empty() => "declare it, or import the file that does".to_owned(),
-            _ => format!(
-                "it may be in {}, not found under the import roots; pass its root with -I, or add it to `include`",
-                absent.join(" or ")
-            ),
+            (None, near) => match (self.absent(file).may_declare_type(spelling), near) {
+                (Some(error), None) => return error,
+                (Some(error), Some(near)) => {
+                    format!("did you mean `{near}`? Otherwise, {}", error.message())
+                }
+                (None, Some(near)) => format!("did you mean `{near}`?"),
+                (None, None) => "declare it, or import the file that does".to_owned(),
+            },
         };
         ProtoError::UnknownType { name: spelling.to_owned(), help }.into()
     }

@@ -3,8 +3,10 @@
 //! Every imported file is skimmed for its imports and the names that it declares. Only the files
 //! that hold a type which a table reaches are parsed, and only those types are linked.
 
+mod absent;
 mod bridge;
 mod buf;
+mod built_in;
 mod definitions;
 mod descriptor_set;
 mod detect;
@@ -57,9 +59,9 @@ pub(crate) enum ProtoError {
     #[error("edition {0} is not supported")]
     #[diagnostic(help("use edition 2023 or 2024, proto2 or proto3"))]
     Edition(String),
-    #[error("import \"{import}\" was not found; looked in {looked_in}")]
+    #[error("import \"{import}\" was not found, and may declare {needed}; looked in {looked_in}")]
     #[diagnostic(help("{help}"))]
-    MissingImport { import: String, looked_in: String, help: String },
+    MissingImport { import: String, needed: String, looked_in: String, help: String },
     #[error("\"{0}\" is not a valid import path")]
     #[diagnostic(help("write it from an import root, with `/` and without `.` or `..`"))]
     BadImport(String),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::options::{FieldOptions, MessageOptions};
+use super::options::{FieldOptions, ForeignOption, MessageOptions};
 use super::scalar::Scalar;
 use crate::enum_value::EnumValue;
 use crate::source::Position;
@@ -88,6 +88,8 @@ pub(crate) struct Message {
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: MessageOptions,
+    /// Those of the message and of its fields.
+    pub(super) foreign_options: Vec<ForeignOption>,
 }
 
 pub(crate) struct Enum {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
+use super::built_in;
 use super::descriptor_set::DescriptorSet;
 use super::file::File;
 use super::outline::MAX_NAME_BYTES;
@@ -23,7 +24,7 @@ impl Origin<'_> {
             Self::Tree(tree) => tree.import(import)?,
             Self::Set(set) => set.files.get(import).cloned(),
         };
-        Ok(own.or_else(|| File::built_in(import)))
+        Ok(own.or_else(|| built_in::file(import)))
     }
 }
 

@@ -25,6 +25,7 @@ pub(super) struct Import {
 
 #[derive(Default)]
 pub(super) struct Outline {
+    pub package: String,
     pub imports: Vec<Import>,
     /// Full names, nested ones included.
     pub messages: Vec<String>,
@@ -78,6 +79,7 @@ impl Outline {
         for name in outline.messages.iter_mut().chain(&mut outline.enums) {
             *name = dotted(&package, name);
         }
+        outline.package = package;
         outline
     }
 
@@ -88,7 +90,7 @@ impl Outline {
             Import { name: name.clone(), kind, offset: None }
         };
         let imports = file.dependency.iter().zip(0..).map(import).collect();
-        let mut outline = Self { imports, ..Self::default() };
+        let mut outline = Self { package: file.package().to_owned(), imports, ..Self::default() };
         outline.declare(file.package(), &file.message_type, &file.enum_type);
         outline
     }

@@ -49,17 +49,18 @@ impl<'a> Token<'a> {
     }
 }
 
+pub(super) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
+    Lexeme::lexer(text).spanned().map(|(_, span)| Token { start: span.start, text: &text[span] })
+}
+
 /// Calls `visit` with each statement's tokens, up to and with the `;`, `{` or `}` that ends it.
 /// An option's value stays inside its statement. Returns `false` if the text has too many tokens.
 pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Token<'a>])) -> bool {
-    let mut lexer = Lexeme::lexer(text);
+    let mut tokens = tokens(text);
     let mut statement: Vec<Token> = Vec::new();
     let mut value_depth = 0_usize;
     for _ in 0..=MAX_TOKENS {
-        if lexer.next().is_none() {
-            return true;
-        }
-        let token = Token { text: lexer.slice(), start: lexer.span().start };
+        let Some(token) = tokens.next() else { return true };
         let starts_value = || statement.last().is_some_and(|previous| previous.text == "=");
         let ends_statement = match token.text.as_bytes() {
             b"{" if value_depth > 0 || starts_value() => {

@@ -56,6 +56,7 @@ impl<'a> Workspace<'a> {
             rayon::join(|| ImportGraph::load(&self.0, &homes), || File::parse_all(homes.iter()));
         let graph = graph?;
         let linked = link::link(
+            &self.0,
             &graph,
             graph.starts.iter().copied().zip(wanted.iter().map(|wanted| wanted.name)),
         )?;
@@ -89,14 +90,16 @@ impl<'a> Workspace<'a> {
                 graph.files[id].outline.messages.iter().map(move |name| (id, name.as_str()))
             })
             .collect();
-        link::link(&graph, [root].into_iter().chain(neighbours.iter().copied())).or_else(|_| {
-            // No table depends on these, so one that cannot be linked is only left unknown.
-            let linkable = neighbours
-                .iter()
-                .copied()
-                .filter(|one| link::link(&graph, [*one].into_iter()).is_ok());
-            link::link(&graph, [root].into_iter().chain(linkable))
-        })
+        link::link(&self.0, &graph, [root].into_iter().chain(neighbours.iter().copied())).or_else(
+            |_| {
+                // No table depends on these, so one that cannot be linked is only left unknown.
+                let linkable = neighbours
+                    .iter()
+                    .copied()
+                    .filter(|one| link::link(&self.0, &graph, [*one].into_iter()).is_ok());
+                link::link(&self.0, &graph, [root].into_iter().chain(linkable))
+            },
+        )
     }
 
     /// Whether some file declares the message. It is an error if that cannot be told.

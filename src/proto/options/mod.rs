@@ -1,5 +1,7 @@
 //! The two option vocabularies that we read. All other options are left uninterpreted.
 
+mod foreign;
+
 use std::sync::LazyLock;
 
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
@@ -8,6 +10,7 @@ use prost_types::UninterpretedOption;
 use super::ProtoError;
 use super::scope::candidates;
 use crate::text::{nearest, quoted};
+pub(super) use foreign::ForeignOption;
 
 /// Import paths, and our own text for each.
 pub(crate) const FILES: [(&str, &str); 3] = [
@@ -143,10 +146,8 @@ impl Values {
             if name.starts_with("google.") {
                 continue;
             }
-            let meaning =
-                |full: String| EXTENSIONS.iter().position(|extension| extension.name == full);
             if first.is_extension
-                && let Some(index) = candidates(scope, name).find_map(meaning)
+                && let Some(index) = index_of(scope, name)
             {
                 read.merge(index, option, place)?;
             } else {
@@ -233,6 +234,12 @@ impl Values {
             extra_fields: extra_fields.collect::<Result<_, _>>()?,
         })
     }
+}
+
+/// The place in [`EXTENSIONS`] of the option that `name` means inside `scope`, if that is ours.
+fn index_of(scope: &str, name: &str) -> Option<usize> {
+    candidates(scope, name)
+        .find_map(|full| EXTENSIONS.iter().position(|extension| extension.name == full))
 }
 
 const LUCI_FIELD: usize = 0;
