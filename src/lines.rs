@@ -22,7 +22,11 @@ pub(crate) struct Lines(pub Vec<(Tone, String)>);
 impl Lines {
     /// Control characters are escaped, so that users' text stays on its line.
     pub fn push(&mut self, tone: Tone, text: &str) {
-        self.0.push((tone, printable(text).into_owned()));
+        self.insert(self.0.len(), tone, text);
+    }
+
+    pub fn insert(&mut self, index: usize, tone: Tone, text: &str) {
+        self.0.insert(index, (tone, printable(text).into_owned()));
     }
 
     pub fn push_blank(&mut self) {

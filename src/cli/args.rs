@@ -39,7 +39,7 @@ pub(super) enum Command {
   bqschemaupdater schema -m shop.Order -I proto
   bqschemaupdater schema orders --format ddl")]
     Schema(SchemaArgs),
-    /// Differ the change from one schema file to another
+    /// Judge the change from one schema file to another
     #[command(after_help = "Example:\n  bqschemaupdater diff live.json schemas/orders.json")]
     Diff(DiffArgs),
     /// Write the schema and lock files, unless a change is unsafe
@@ -58,6 +58,9 @@ pub(super) enum Command {
         /// Exit with 3 if there is something to apply
         #[arg(long)]
         exit_code: bool,
+        /// Exit with 1 if there is a warning
+        #[arg(long)]
+        deny_warnings: bool,
     },
     /// Create or update the tables
     #[command(after_help = "Examples:
@@ -216,7 +219,10 @@ pub(super) enum ReportFormat {
     #[default]
     Text,
     Json,
+    /// Annotations for GitHub Actions
     Github,
+    /// A comment for a pull request
+    Markdown,
 }
 
 #[derive(Args)]
@@ -249,6 +255,9 @@ pub(super) struct CheckArgs {
     /// Judge what is staged for the next commit, and not the files on disk
     #[arg(long)]
     pub staged: bool,
+    /// Exit with 1 if there is a warning
+    #[arg(long)]
+    pub deny_warnings: bool,
 }
 
 #[derive(Args)]

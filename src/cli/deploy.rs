@@ -15,9 +15,11 @@ use crate::text::counted;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Action {
-    Plan,
-    /// As `Plan`, with exit code 3 if there is something to apply.
-    PlanWithExitCode,
+    /// With the flags of these names.
+    Plan {
+        exit_code: bool,
+        deny_warnings: bool,
+    },
     AskAndApply,
     Apply,
 }
@@ -56,7 +58,18 @@ pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Re
         reports::remark(&format!("Plan for {place}\n"), args.format)?;
         plan.warnings().iter().for_each(output::warn);
         match action {
-            Action::Plan | Action::PlanWithExitCode => show(&plan, action, args.format),
+            Action::Plan { exit_code, deny_warnings } => {
+                reports::print(plan.report(), args.format)?;
+                let mut exit = Exit::of_report(plan.report());
+                if deny_warnings && exit == Exit::Fine {
+                    exit = Exit::of_warnings(plan.report(), project);
+                }
+                Ok(if exit == Exit::Fine && exit_code && plan.pending() > 0 {
+                    Exit::Pending
+                } else {
+                    exit
+                })
+            }
             Action::AskAndApply | Action::Apply => apply(plan, action, args.format).await,
         }
     })
@@ -75,14 +88,6 @@ fn consent(project: &Project, args: &DeployArgs) -> Result<Consent> {
         consent = consent.create_datasets_in(location.ok_or(UsageError::NoLocation)?);
     }
     Ok(consent)
-}
-
-fn show(plan: &Plan, action: Action, format: ReportFormat) -> Result<Exit> {
-    reports::print(plan.report(), format)?;
-    Ok(match Exit::of_report(plan.report()) {
-        Exit::Fine if action == Action::PlanWithExitCode && plan.pending() > 0 => Exit::Pending,
-        exit => exit,
-    })
 }
 
 async fn apply(plan: Plan, action: Action, format: ReportFormat) -> Result<Exit> {

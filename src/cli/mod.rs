@@ -8,6 +8,7 @@ mod legacy;
 mod offline;
 mod output;
 mod project;
+mod pull_request;
 mod reports;
 mod setup;
 
@@ -17,6 +18,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::error::{Error, ErrorKind, Result, problem_kind};
+use crate::evolve::Report;
+use crate::project::Project;
 use args::{Cli, Command, ReportFormat};
 use deploy::Action;
 
@@ -61,7 +64,16 @@ impl Exit {
         if error.kind() == ErrorKind::Refused { Self::Refused } else { Self::Failed }
     }
 
-    fn of_report(report: &crate::evolve::Report) -> Self {
+    /// For `--deny-warnings`. The warnings about the protos count too.
+    fn of_warnings(report: &Report, project: &Project) -> Self {
+        if !report.has_warnings() && project.warnings().is_empty() {
+            return Self::Fine;
+        }
+        output::note("A warning counts as a refusal, since --deny-warnings is set.");
+        Self::Refused
+    }
+
+    fn of_report(report: &Report) -> Self {
         if report.is_refused() { Self::Refused } else { Self::Fine }
     }
 }
@@ -87,8 +99,8 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
         Command::Diff(args) => (offline::diff(&args), args.format),
         Command::Generate(args) => (offline::generate(&args), args.review.format),
         Command::Check(args) => (offline::check(&args), args.review.format),
-        Command::Plan { deploy, exit_code } => {
-            let action = if exit_code { Action::PlanWithExitCode } else { Action::Plan };
+        Command::Plan { deploy, exit_code, deny_warnings } => {
+            let action = Action::Plan { exit_code, deny_warnings };
             (deploy::run(&deploy, action), deploy.format)
         }
         Command::Apply { deploy, yes } => {

@@ -65,9 +65,13 @@ fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
 
 pub(super) fn check(args: &CheckArgs) -> Result<Exit> {
     let builder = ProjectBuilder { is_staged: args.staged, ..builder(&args.review) };
-    let Check { report, compared } = project::load(&builder)?.check()?;
+    let project = project::load(&builder)?;
+    let Check { report, compared } = project.check()?;
     print(&report, &compared.to_string(), &args.review)?;
-    Ok(Exit::of_report(&report))
+    Ok(match Exit::of_report(&report) {
+        Exit::Fine if args.deny_warnings => Exit::of_warnings(&report, project),
+        exit => exit,
+    })
 }
 
 pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {

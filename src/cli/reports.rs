@@ -1,14 +1,14 @@
-//! Reports as text, JSON and GitHub annotations.
+//! Reports as text, JSON, Markdown and GitHub annotations.
 
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::args::ReportFormat;
-use super::output;
+use super::{output, pull_request};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
-use crate::evolve::{Change, Report, Severity};
+use crate::evolve::{Finding, Report, Severity};
 use crate::files::repository_root;
 use crate::source::shown;
 use crate::text::printable;
@@ -17,9 +17,9 @@ pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
     match format {
         ReportFormat::Text => output::show(&report.lines()),
         ReportFormat::Json => print_json(report),
+        ReportFormat::Markdown => output::print(&pull_request::report(report)),
         ReportFormat::Github => {
-            let annotations: String =
-                report.changes().map(|(table, change)| annotate_change(table, change)).collect();
+            let annotations: String = report.findings().iter().map(annotate_finding).collect();
             output::print(&format!("{annotations}{}\n", report.summary()))
         }
     }
@@ -41,20 +41,25 @@ pub(super) fn remark(text: &str, format: ReportFormat) -> Result<()> {
 pub(super) fn print_error(error: &Error, format: ReportFormat) {
     for error in std::iter::once(error).chain(error.related()) {
         output::note_lines(&error.lines("error: "));
-        if format == ReportFormat::Github {
-            let _ = output::print(&annotation("error", "bqschemaupdater", &error.diagnostic()));
-        }
+        let _ = match format {
+            ReportFormat::Github => {
+                output::print(&annotation("error", "bqschemaupdater", &error.diagnostic()))
+            }
+            ReportFormat::Markdown => output::print(&pull_request::error(error)),
+            ReportFormat::Text | ReportFormat::Json => Ok(()),
+        };
     }
 }
 
-fn annotate_change(table: &str, change: &Change) -> String {
-    let level = match change.severity() {
+fn annotate_finding(finding: &Finding) -> String {
+    let level = match finding.change.severity() {
         Severity::Info => "notice",
         Severity::Warning => "warning",
         Severity::Error => "error",
     };
-    let message = format!("{table}: {}", change.message());
-    annotation(level, change.rule().id(), &Diagnostic { message, ..change.diagnostic() })
+    let mut diagnostic = finding.diagnostic();
+    diagnostic.message.extend(finding.elsewhere().map(|elsewhere| format!("\n{elsewhere}")));
+    annotation(level, finding.change.rule().id(), &diagnostic)
 }
 
 /// A workflow command, escaped so that no text can end it or start another.

@@ -1,7 +1,7 @@
 //! Works out the conversion from a field to its column.
 
 use crate::proto::{Field, FieldType, Label, Linked, Scalar};
-use crate::schema::{Column, Conversion, Kind, Mode, ValueType};
+use crate::schema::{Column, Conversion, Kind, Mode, TypeKey, ValueType, is_well_known};
 
 pub(super) fn conversion(
     linked: &Linked,
@@ -54,5 +54,17 @@ pub(super) fn value_type(ty: FieldType) -> ValueType {
         Some(("google.type", "LatLng")) => ValueType::LatLng,
         Some(("google.type", "Decimal")) => ValueType::Decimal,
         _ => ValueType::Message,
+    }
+}
+
+pub(super) fn general_type(ty: FieldType) -> Option<TypeKey> {
+    match ty {
+        FieldType::Enum(_) => Some(TypeKey::Enum),
+        FieldType::Scalar(Scalar::Uint64) => Some(TypeKey::Uint64),
+        FieldType::Scalar(Scalar::Fixed64) => Some(TypeKey::Fixed64),
+        FieldType::Message(_, message) if is_well_known(&message.name) => {
+            Some(TypeKey::Message(message.name.clone()))
+        }
+        _ => None,
     }
 }

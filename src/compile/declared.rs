@@ -1,26 +1,45 @@
-//! What the config and the options say of one field. The config wins.
+//! What is said of one field: by the table's `columns`, by `[fields]` and by its options, in that
+//! order of strength.
 
-use super::ColumnOverride;
+use super::{ColumnOverride, Mapping};
+use crate::error::{Problem, Result};
 use crate::proto::options::FieldOptions;
 use crate::proto::{Field, Label, Message};
-use crate::schema::{Column, ConfigEntry, Kind, Mode, SchemaError, Type};
+use crate::schema::{ConfigEntry, Kind, Mode, OverrideKey, SchemaError, Type};
 use crate::source::Position;
 
 pub(super) struct Declared<'a> {
     pub name: String,
     pub is_ignored: bool,
     label: Label,
-    config: Option<&'a ColumnOverride>,
+    mapping: &'a Mapping,
+    own: Option<&'a ColumnOverride>,
+    shared: Option<&'a ColumnOverride>,
     options: Option<&'a FieldOptions>,
 }
 
 impl<'a> Declared<'a> {
-    pub fn of(message: &Message, field: &'a Field, config: Option<&'a ColumnOverride>) -> Self {
-        let options = field.options.as_deref();
-        let is_ignored =
-            config.and_then(|config| config.ignore).unwrap_or(options.is_some_and(|o| o.ignore));
-        let mut declared =
-            Self { name: String::new(), is_ignored, label: field.label, config, options };
+    /// `own` is the field's entry in the table's `columns`.
+    pub fn of(
+        mapping: &'a Mapping,
+        message: &Message,
+        field: &'a Field,
+        own: Option<&'a ColumnOverride>,
+    ) -> Self {
+        let (shared, options) = (mapping.shared_override(message, field), field.options.as_deref());
+        let mut declared = Self {
+            name: String::new(),
+            is_ignored: false,
+            label: field.label,
+            mapping,
+            own,
+            shared,
+            options,
+        };
+        declared.is_ignored = declared
+            .entries()
+            .find_map(|entry| entry.ignore)
+            .unwrap_or(options.is_some_and(|o| o.ignore));
         declared.name =
             declared.text(|config| &config.name, |options| &options.name).unwrap_or_else(|| {
                 if message.options.use_json_names {
@@ -32,28 +51,34 @@ impl<'a> Declared<'a> {
         declared
     }
 
+    /// Strongest first.
+    fn entries(&self) -> impl Iterator<Item = &'a ColumnOverride> + use<'a> {
+        self.own.into_iter().chain(self.shared)
+    }
+
     fn text(
         &self,
         in_config: fn(&ColumnOverride) -> &Option<String>,
         in_options: fn(&FieldOptions) -> &Option<String>,
     ) -> Option<String> {
-        let configured = self.config.and_then(|config| in_config(config).clone());
+        let configured = self.entries().find_map(|entry| in_config(entry).clone());
         configured.or_else(|| in_options(self.options?).clone())
     }
 
-    pub fn config_line(&self) -> Option<&'a Position> {
-        self.config?.position.as_ref()
+    pub fn mode_line(&self) -> Option<&'a Position> {
+        self.entries().find(|entry| entry.mode.is_some())?.position.as_ref()
     }
 
     pub fn config_entry(&self) -> Option<Box<ConfigEntry>> {
-        let config = self.config.filter(|config| config.is_written)?;
-        let is_checked_later =
-            config.name.is_some() || config.default.is_some() || config.policy_tag.is_some();
-        Some(Box::new(ConfigEntry { position: config.position.clone()?, is_checked_later }))
+        config_entry(self.own?)
+    }
+
+    pub fn shared_entry(&self) -> Option<Box<ConfigEntry>> {
+        config_entry(self.shared?)
     }
 
     pub fn column_type(&self) -> Result<Option<Type>, SchemaError> {
-        match self.config.and_then(|config| config.ty) {
+        match self.entries().find_map(|entry| entry.ty) {
             Some(ty) => Ok(Some(ty)),
             None => self
                 .options
@@ -66,7 +91,7 @@ impl<'a> Declared<'a> {
     /// `None` if the mode that the config asks for could not hold the field.
     pub fn mode(&self, column_type: Option<Type>) -> Option<Mode> {
         let holds_json = column_type.is_some_and(|ty| matches!(ty.kind, Kind::Json | Kind::String));
-        match (self.label, self.config.and_then(|config| config.mode)) {
+        match (self.label, self.entries().find_map(|entry| entry.mode)) {
             (Label::Repeated, Some(Mode::Nullable | Mode::Required)) if !holds_json => None,
             (_, Some(mode)) => Some(mode),
             (Label::Repeated, None) => Some(Mode::Repeated),
@@ -86,9 +111,31 @@ impl<'a> Declared<'a> {
             .filter(|text| !text.trim().is_empty())
     }
 
-    pub fn policy_tags(&self) -> Option<Vec<String>> {
-        self.text(|config| &config.policy_tag, |options| &options.policy_tag).map(Column::tags_of)
+    pub fn policy_tags(&self) -> Result<Option<Vec<String>>> {
+        let Some(declared) = self.text(|config| &config.policy_tag, |options| &options.policy_tag)
+        else {
+            return Ok(None);
+        };
+        let entry = self.entries().find(|entry| entry.policy_tag.is_some());
+        let tags = self.mapping.resolve_tags(declared);
+        tags.map(Some)
+            .map_err(|problem| problem.at(entry.and_then(|entry| entry.position.as_ref())))
     }
+}
+
+fn config_entry(entry: &ColumnOverride) -> Option<Box<ConfigEntry>> {
+    if !entry.is_written {
+        return None;
+    }
+    let keys = [
+        (OverrideKey::Name, entry.name.is_some()),
+        (OverrideKey::Type, entry.ty.is_some()),
+        (OverrideKey::Mode, entry.mode.is_some()),
+        (OverrideKey::Default, entry.default.is_some()),
+        (OverrideKey::PolicyTag, entry.policy_tag.is_some()),
+    ];
+    let keys = keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect();
+    Some(Box::new(ConfigEntry { position: entry.position.clone()?, keys }))
 }
 
 /// protoc's rule: drop each underscore and capitalise what follows it.

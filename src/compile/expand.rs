@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::comments::{describe, describe_column, valid_values};
-use super::conversion::{conversion, value_type};
+use super::conversion::{conversion, general_type, value_type};
 use super::declared::Declared;
 use super::mapping::{check_overrides, refuse_inner};
 use super::protected::Guard;
@@ -40,7 +40,7 @@ pub(crate) fn compile_message(
     let mut expansion = Expansion {
         linked,
         mapping,
-        guard: Guard::new(linked, root, &mapping.columns),
+        guard: Guard::new(linked, root, mapping),
         open: Vec::new(),
         columns: 0,
         fields_visited: 0,
@@ -169,7 +169,7 @@ impl<'a> Expansion<'a> {
         entry: Option<&ColumnOverride>,
     ) -> Result<Outcome> {
         let field_type = self.linked.type_of(owner, field);
-        let declared = Declared::of(message, field, entry);
+        let declared = Declared::of(self.mapping, message, field, entry);
         let path = dotted(parent, &declared.name);
 
         let left_out = |column: String, empty_message| {
@@ -188,14 +188,13 @@ impl<'a> Expansion<'a> {
         }
 
         let ty = declared.column_type().map_err(|problem| problem.in_column(&path))?;
-        let mode = declared.mode(ty).ok_or_else(|| {
-            CompileError::ListWouldNotFit(path.clone()).at(declared.config_line())
-        })?;
+        let mode = declared
+            .mode(ty)
+            .ok_or_else(|| CompileError::ListWouldNotFit(path.clone()).at(declared.mode_line()))?;
         let mut column = Column {
             default: declared.default(),
-            policy_tags: declared.policy_tags(),
+            policy_tags: declared.policy_tags()?,
             position: field.position.clone(),
-
             ..Column::new(
                 declared.name.as_str(),
                 ty.unwrap_or_else(|| self.mapping.column_type(field_type)),
@@ -233,6 +232,11 @@ impl<'a> Expansion<'a> {
             },
             is_redacted: field.is_redacted,
             config_entry: declared.config_entry(),
+            shared_entry: declared.shared_entry(),
+            type_key: match ty.or_else(|| self.mapping.configured_type(field_type)) {
+                None => general_type(field_type),
+                Some(_) => None,
+            },
         });
         let description = declared
             .description()

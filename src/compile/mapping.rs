@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::{CompileError, Profile};
 use crate::error::{Problem, Result};
-use crate::proto::{FieldType, Message};
+use crate::proto::{Field, FieldType, Message};
 use crate::schema::{Column, Kind, Mode, Type};
 use crate::source::Position;
 use crate::text::{dotted, suggest};
@@ -23,6 +23,10 @@ pub(crate) struct Mapping {
     /// How many more times a message that refers to itself is expanded.
     pub recursion_depth: usize,
     pub columns: Overrides,
+    /// The overrides that hold in every table, by message. `columns` is stronger.
+    pub fields: Arc<BTreeMap<String, Overrides>>,
+    /// The policy tags that have names, by those names.
+    pub policy_tags: Arc<BTreeMap<String, String>>,
     pub extra_columns: Vec<Column>,
 }
 
@@ -55,18 +59,40 @@ impl ColumnOverride {
 }
 
 impl Mapping {
+    pub(super) fn shared_override(
+        &self,
+        message: &Message,
+        field: &Field,
+    ) -> Option<&ColumnOverride> {
+        self.fields.get(&*message.name)?.get(&*field.name)
+    }
+
+    /// The tags that a `policy_tag` declares, which may be a name from `[policy_tags]`.
+    pub fn resolve_tags(&self, declared: String) -> Result<Vec<String>, CompileError> {
+        if let Some(tag) = self.policy_tags.get(&declared) {
+            return Ok(vec![tag.clone()]);
+        }
+        if declared.is_empty() || declared.contains('/') || self.policy_tags.is_empty() {
+            return Ok(Column::tags_of(declared));
+        }
+        let help = suggest(&declared, self.policy_tags.keys().map(String::as_str));
+        Err(CompileError::UnknownTag { name: declared, help })
+    }
+
     /// The column type of a field that has no override of its own.
     pub(super) fn column_type(&self, field: FieldType) -> Type {
-        let keys: &[&str] = match field {
-            FieldType::Enum(_) => &[field.name(), "enum"],
-            _ => &[field.name()],
-        };
+        let by_profile = || self.profile.kind_of(type_key(field)).unwrap_or(Kind::Record).into();
+        self.configured_type(field).unwrap_or_else(by_profile)
+    }
+
+    /// The type that `types` gives the field, if it gives one.
+    pub(super) fn configured_type(&self, field: FieldType) -> Option<Type> {
         for types in &self.types {
-            if let Some((ty, _)) = keys.iter().find_map(|key| types.get(*key)) {
-                return *ty;
+            if let Some((ty, _)) = types.get(field.name()).or_else(|| types.get(type_key(field))) {
+                return Some(*ty);
             }
         }
-        keys.iter().find_map(|key| self.profile.kind_of(key)).unwrap_or(Kind::Record).into()
+        None
     }
 
     /// A message that repeats itself is stored as a Struct is.
@@ -76,7 +102,15 @@ impl Mapping {
     }
 }
 
-pub(super) fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
+/// The most general key under which `types` can map this type.
+pub(super) fn type_key(field: FieldType<'_>) -> &str {
+    match field {
+        FieldType::Enum(_) => "enum",
+        _ => field.name(),
+    }
+}
+
+pub(crate) fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
     if overrides.is_empty() {
         return Ok(());
     }

@@ -21,7 +21,7 @@ use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
 use crate::schema::Schema;
 pub(crate) use declared::json_name;
 pub(crate) use expand::compile_message;
-pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap};
+pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap, check_overrides};
 pub use profile::Profile;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -45,6 +45,9 @@ pub(crate) enum CompileError {
         "if the field was renamed or moved, give this entry its new path, so that it stays protected. Remove the entry only if the field is deleted. For the path, {choices}"
     ))]
     NoSuchProtectedField { path: String, message: String, choices: String },
+    #[error("unknown policy tag `{name}`")]
+    #[diagnostic(help("{help}"))]
+    UnknownTag { name: String, help: String },
     #[error("`{0}` has no columns inside it to override")]
     #[diagnostic(help("override `{0}` itself, or remove this entry"))]
     NothingInside(String),

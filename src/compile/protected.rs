@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Overrides;
+use super::{Mapping, Overrides};
 use crate::proto::{FieldType, Linked, TypeId};
 
 pub(super) struct Protected {
@@ -12,6 +12,7 @@ pub(super) struct Protected {
 
 pub(super) struct Guard<'a> {
     linked: &'a Linked,
+    mapping: &'a Mapping,
     /// Fields that the config protects somewhere in the table, by message and number.
     configured: HashMap<(TypeId, i32), &'static str>,
     /// What has been searched. Without the config's paths, the answer is the same from anywhere.
@@ -30,9 +31,10 @@ fn protection(is_ignored: bool, policy_tag: Option<&String>) -> Option<&'static 
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(linked: &'a Linked, root: TypeId, overrides: &Overrides) -> Self {
-        let mut guard = Self { linked, configured: HashMap::default(), clean: Default::default() };
-        guard.note(linked.get(root), overrides);
+    pub fn new(linked: &'a Linked, root: TypeId, mapping: &'a Mapping) -> Self {
+        let mut guard =
+            Self { linked, mapping, configured: HashMap::default(), clean: Default::default() };
+        guard.note(linked.get(root), &mapping.columns);
         guard
     }
 
@@ -69,13 +71,19 @@ impl<'a> Guard<'a> {
                 continue;
             }
             for field in &message.fields {
-                let by_option = field
-                    .options
-                    .as_ref()
-                    .and_then(|o| protection(o.ignore, o.policy_tag.as_ref()));
+                let (shared, options) =
+                    (self.mapping.shared_override(message, field), field.options.as_ref());
+                let everywhere = protection(
+                    shared
+                        .and_then(|entry| entry.ignore)
+                        .unwrap_or(options.is_some_and(|o| o.ignore)),
+                    shared
+                        .and_then(|entry| entry.policy_tag.as_ref())
+                        .or(options.and_then(|o| o.policy_tag.as_ref())),
+                );
                 let by_config =
                     if is_repeat { self.configured.get(&(id, field.number)) } else { None };
-                if let Some(protection) = by_option.or(by_config.copied()) {
+                if let Some(protection) = everywhere.or(by_config.copied()) {
                     return Some(Protected {
                         field: format!("{}.{}", message.name, field.name),
                         protection,

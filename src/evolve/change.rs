@@ -6,9 +6,8 @@ use std::sync::OnceLock;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::kind::Effect;
-use super::remedy::Remedy;
+use super::remedy::{OverridePlace, Remedy};
 use super::{ChangeKind, Rule, Severity, Target, help, wording};
-use crate::diagnostic::Diagnostic;
 use crate::source::{Position, shown};
 
 /// One difference between two schemas, or between a table and what it should be.
@@ -25,7 +24,7 @@ pub struct Change {
 }
 
 /// Why a change that its rule objects to is let through.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Permission {
     /// An `allow` entry in the config.
     Waiver { reason: Option<String> },
@@ -67,7 +66,7 @@ impl Change {
 
     /// The remedy, for a warning or a refusal.
     pub fn help(&self) -> Option<&str> {
-        self.help.get_or_init(|| help::of(self)).as_deref()
+        self.help.get_or_init(|| help::of(&[self])).as_deref()
     }
 
     /// The line that causes the change.
@@ -105,6 +104,11 @@ impl Change {
         self.help.take();
     }
 
+    pub(super) fn override_at(&mut self, place: OverridePlace) {
+        self.remedy.place = Some(place);
+        self.help.take();
+    }
+
     pub(crate) fn is_waived(&self) -> bool {
         matches!(self.permission, Some(Permission::Waiver { .. }))
     }
@@ -125,11 +129,6 @@ impl Change {
 
     pub(crate) fn writes(&self) -> bool {
         self.effect() != Effect::Nothing
-    }
-
-    pub(crate) fn diagnostic(&self) -> Diagnostic {
-        let help = self.help().map(str::to_owned);
-        Diagnostic { message: self.message(), help, position: self.position.clone() }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::text::dotted;
 
 pub(crate) struct Differ<'a> {
     pub(super) target: Target,
-    situation: Arc<Situation>,
+    pub(super) situation: Arc<Situation>,
     changes: Vec<Change>,
     twins: Twins<'a>,
 }

@@ -1,6 +1,7 @@
 //! Each kind of change, with its values before and after.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::{Rule, Severity, Target};
 use crate::enum_value::EnumValue;
@@ -83,6 +84,10 @@ pub enum ChangeKind {
     PartitionExpiryInherited(Expiry),
     /// A new table takes an expiry from its dataset: this one, if the dataset could be read.
     TableExpiryInherited(Option<Expiry>),
+    /// A table has this partition expiry, and the project declares none.
+    PartitionExpiryUndeclared(Expiry),
+    /// A table is due to be deleted at this time.
+    TableExpiryUndeclared(SystemTime),
     /// The project has a new table, with this many columns.
     TableDeclared { columns: usize },
     /// The table is created, with this partitioning.
@@ -160,6 +165,9 @@ impl ChangeKind {
             Self::LayoutDiffers(_) => Rule::LayoutDiffers,
             Self::PartitionExpiryInherited(_) | Self::TableExpiryInherited(_) => {
                 Rule::ExpiryInherited
+            }
+            Self::PartitionExpiryUndeclared(_) | Self::TableExpiryUndeclared(_) => {
+                Rule::ExpiryUndeclared
             }
             Self::TableDeclared { .. } | Self::TableCreated(_) => Rule::TableAdded,
             Self::DatasetCreated { .. } => Rule::DatasetAdded,

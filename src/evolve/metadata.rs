@@ -5,6 +5,15 @@ use serde_json::{Map, Value};
 use super::{ChangeKind, Differ, Target};
 use crate::schema::{Column, description};
 
+/// What becomes of the description of a table or column that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Descriptions {
+    #[default]
+    Update,
+    Keep,
+}
+
 impl Differ<'_> {
     pub(super) fn merge_metadata(
         &mut self,
@@ -27,8 +36,9 @@ impl Differ<'_> {
             }
         }
 
+        let keeps_description = self.situation.descriptions == Descriptions::Keep;
         let mut report = |kind| self.report(self.change(path, kind).at(&new.position));
-        if description::same(&old.description, &merged.description) {
+        if keeps_description || description::same(&old.description, &merged.description) {
             merged.description.clone_from(&old.description);
         } else {
             let (before, after) = (old.description.clone(), merged.description.clone());

@@ -3,14 +3,17 @@
 mod change;
 mod differ;
 mod fields;
+mod finding;
 mod help;
 mod kind;
 mod meaning;
 mod metadata;
+mod paste;
 mod path;
 mod remedy;
 mod report;
 mod rules;
+mod sharing;
 mod twins;
 mod union;
 mod wording;
@@ -21,6 +24,7 @@ pub(crate) use change::Permission;
 pub(crate) use differ::Differ;
 pub(crate) use fields::Reservation;
 pub use kind::ChangeKind;
+pub(crate) use metadata::Descriptions;
 pub(crate) use path::Path;
 pub(crate) use remedy::{ConfigTable, Remedy, Situation};
 pub(crate) use report::Refusal;
@@ -28,6 +32,8 @@ pub use report::{Report, TableReport};
 pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
 pub(crate) use union::{Take, annotate, take_columns};
+#[cfg(feature = "cli")]
+pub(crate) use {finding::Finding, report::diff};
 #[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 

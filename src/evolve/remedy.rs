@@ -1,11 +1,14 @@
 //! The ways out of a change that the user's project offers, as data. `help.rs` words them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::fields::Reservation;
 use super::path::Path;
-use crate::schema::{Column, MessageOrigin};
+use super::{Change, ChangeKind, Descriptions};
+use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
 use crate::source::Position;
+use crate::text::short_name;
 
 /// What judging a table, and advising on it, must know of its project.
 #[derive(Debug, Default)]
@@ -13,6 +16,7 @@ pub(crate) struct Situation {
     /// `None` where there is no config, so that only field options can help.
     pub config: Option<ConfigTable>,
     pub reservation: Reservation,
+    pub descriptions: Descriptions,
     /// The profile's writer, if that pairs fields with columns by name and so knows no overrides.
     pub writer_by_name: Option<&'static str>,
     /// The arguments that make `generate` see what this run sees.
@@ -26,13 +30,21 @@ pub(crate) struct ConfigTable {
     pub key: String,
     /// Its `allow` list, if that is written inline, where TOML lets no `[[…]]` section extend it.
     pub inline_allow: Option<Position>,
+    /// The config's `[types]`, if it has that.
+    pub types_line: Option<Position>,
+    /// The config's `[policy_tags]`.
+    pub named_tags: Arc<BTreeMap<String, String>>,
+    /// Every table of the config is being judged, so it is known what a shared entry would change.
+    pub is_among_all: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Remedy {
     pub(super) situation: Option<Arc<Situation>>,
     /// Where to override the column's field, if that can help.
-    pub(super) field: Option<OverridePlace>,
+    pub(super) place: Option<OverridePlace>,
+    /// That field, which other columns may share.
+    pub(super) field: Option<(ColumnSource, FieldOrigin)>,
     /// The message that could retire the column, and the names that it can reserve to do so.
     pub(super) reserve: Option<(Arc<MessageOrigin>, Vec<String>)>,
     /// The tag that a renamed column has, and its successor lacks.
@@ -44,6 +56,10 @@ pub(super) enum OverridePlace {
     Entry(Position),
     /// The field has no entry in the config yet.
     Path(String),
+    /// A new entry in `[fields]`, for the field of this full name.
+    Field(String),
+    /// A new line in `[types]`.
+    Type(TypeKey),
 }
 
 impl Remedy {
@@ -51,12 +67,16 @@ impl Remedy {
         Self { situation: Some(situation.clone()), ..Self::default() }
     }
 
+    pub(super) fn config(&self) -> Option<&ConfigTable> {
+        self.situation.as_ref()?.config.as_ref()
+    }
+
     pub fn overriding(self, column: &Column, path: &Path) -> Self {
-        let field = match column.config_entry() {
+        let place = match column.config_entry() {
             Some(entry) => Some(OverridePlace::Entry(entry.position.clone())),
             None => path.fields.clone().map(OverridePlace::Path),
         };
-        Self { field, ..self }
+        Self { place, field: column.source.clone().zip(column.origin.clone()), ..self }
     }
 
     pub(super) fn reserving(self, reserve: Option<(&Arc<MessageOrigin>, Vec<String>)>) -> Self {
@@ -68,5 +88,37 @@ impl Remedy {
             return self;
         }
         Self { lost_tag: old.known_tags().first().cloned(), ..self }
+    }
+}
+
+/// The keys and values of an override.
+pub(super) type Overrides = Vec<(OverrideKey, String)>;
+
+impl Change {
+    /// What its field would have to be given, so that the change is no longer objected to.
+    pub(super) fn overrides(&self) -> Overrides {
+        use ChangeKind::*;
+        use OverrideKey as Key;
+        let name = short_name(self.column());
+        match &self.kind {
+            TypeChanged { before, .. } => vec![(Key::Type, before.to_string())],
+            ModeChanged { before: Mode::Nullable, after: Mode::Required }
+            | RequiredColumnAdded(_) => {
+                vec![(Key::Mode, Mode::Nullable.to_string())]
+            }
+            ColumnRenamed { .. } => {
+                let mut overrides = vec![(Key::Name, name.to_owned())];
+                overrides.extend(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)));
+                overrides
+            }
+            ColumnReused { after: Some(after), .. } => {
+                vec![(Key::Name, format!("{name}_{}", after.number))]
+            }
+            TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
+            RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => {
+                vec![(Key::PolicyTag, String::new())]
+            }
+            _ => Vec::new(),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::finding::Finding;
 use super::{Change, ChangeKind, Rule, Severity, wording};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Problem};
@@ -95,6 +96,11 @@ impl Report {
         self.changes().any(|(_, change)| change.is_refused())
     }
 
+    /// Whether any change is permitted only with a warning.
+    pub fn has_warnings(&self) -> bool {
+        self.changes().any(|(_, change)| change.severity() == Severity::Warning)
+    }
+
     /// One line, such as `2 tables: 1 change, 1 refused.`
     pub fn summary(&self) -> String {
         let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
@@ -125,45 +131,69 @@ fn sign(change: &Change) -> Option<(char, Tone)> {
     }
 }
 
-impl Report {
-    fn findings(&self, severity: Severity) -> impl Iterator<Item = (&str, &Change)> {
-        self.changes().filter(move |(_, change)| change.severity() == severity)
+/// The changes that are let through, under their tables' names.
+pub(crate) fn diff(findings: &[Finding]) -> Lines {
+    let mut lines = Lines::default();
+    for of_table in findings.chunk_by(|a, b| a.table == b.table) {
+        let signed: Vec<_> =
+            of_table.iter().filter_map(|finding| Some((sign(finding.change)?, finding))).collect();
+        if signed.is_empty() {
+            continue;
+        }
+        lines.push(Tone::Plain, of_table[0].table);
+        for ((sign, tone), finding) in signed {
+            lines.push(tone, &format!("  {sign} {}", wording::headline(finding.change)));
+            if let ChangeKind::ColumnAdded(column) = finding.change.kind() {
+                for line in column.fields.outline() {
+                    lines.push(tone, &format!("  {sign} {line}"));
+                }
+            }
+            if let Some(elsewhere) = finding.elsewhere() {
+                lines.push(tone, &format!("    {elsewhere}"));
+            }
+        }
+        lines.push_blank();
     }
+    lines
+}
 
+impl Finding<'_> {
+    /// A warning or a refusal, set out in full.
+    pub fn lines(&self) -> Lines {
+        let severity = self.change.severity();
+        let tone = if severity == Severity::Error { Tone::Error } else { Tone::Warning };
+        let mut lines =
+            self.diagnostic().lines(tone, &format!("{severity}[{}]: ", self.change.rule()));
+        if let Some(elsewhere) = self.elsewhere() {
+            lines.insert(1, Tone::Plain, &format!("  {elsewhere}"));
+        }
+        lines
+    }
+}
+
+impl Report {
     /// The warnings, for a caller that does not print the whole report.
-    pub(crate) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
-        self.findings(Severity::Warning).map(|(table, change)| {
-            let message = format!("{table}: {} [{}]", change.message(), change.rule());
-            Diagnostic { message, ..change.diagnostic() }
-        })
+    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for finding in
+            self.findings().iter().filter(|finding| finding.change.severity() == Severity::Warning)
+        {
+            let mut diagnostic = finding.diagnostic();
+            diagnostic
+                .message
+                .extend(finding.elsewhere().map(|elsewhere| format!(" ({elsewhere})")));
+            diagnostic.message += &format!(" [{}]", finding.change.rule());
+            warnings.push(diagnostic);
+        }
+        warnings
     }
 
     pub(crate) fn lines(&self) -> Lines {
-        let mut lines = Lines::default();
-        for table in &self.tables {
-            let signed: Vec<_> = table.changes.iter().filter_map(|c| Some((sign(c)?, c))).collect();
-            if signed.is_empty() {
-                continue;
-            }
-            lines.push(Tone::Plain, &table.table);
-            for ((sign, tone), change) in signed {
-                lines.push(tone, &format!("  {sign} {}", wording::headline(change)));
-                if let ChangeKind::ColumnAdded(column) = change.kind() {
-                    for line in column.fields.outline() {
-                        lines.push(tone, &format!("  {sign} {line}"));
-                    }
-                }
-            }
-            lines.push_blank();
-        }
+        let findings = self.findings();
+        let mut lines = diff(&findings);
         for severity in [Severity::Warning, Severity::Error] {
-            let tone = if severity == Severity::Error { Tone::Error } else { Tone::Warning };
-            for (table, change) in self.findings(severity) {
-                lines.append(
-                    change
-                        .diagnostic()
-                        .lines(tone, &format!("{severity}[{}]: {table}: ", change.rule())),
-                );
+            for finding in findings.iter().filter(|finding| finding.change.severity() == severity) {
+                lines.append(finding.lines());
                 lines.push_blank();
             }
         }

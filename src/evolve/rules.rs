@@ -143,6 +143,9 @@ catalogue! {
     ExpiryInherited "expiry-inherited" Warning Warning
     "A new table takes an expiry from its dataset, after which BigQuery deletes its partitions or the whole table. For a partitioned table, set `expiration` to choose another."
 
+    ExpiryUndeclared "expiry-undeclared" Warning Warning
+    "A table has an expiry that the project does not declare, so BigQuery will delete its older partitions or the whole table. Declare a partition `expiration`, where `never` takes the expiry away. A whole table's expiry cannot be declared; `bq update --expiration 0` removes it."
+
     TableAdded "table-added" Info Info
     "The table is new, so any schema is safe."
 

@@ -1,6 +1,9 @@
 //! Puts a change into words.
 
 use std::fmt::Display;
+use std::time::SystemTime;
+
+use chrono::{DateTime, Utc};
 
 use super::change::Permission;
 use super::{Change, ChangeKind};
@@ -117,6 +120,10 @@ fn detail(kind: &ChangeKind) -> String {
             format!("inherits a partition expiry of {expiry} from its dataset")
         }
         TableExpiryInherited(_) => "inherits a table expiry from its dataset".to_owned(),
+        PartitionExpiryUndeclared(expiry) => {
+            format!("has a partition expiry of {expiry} that the project does not declare")
+        }
+        TableExpiryUndeclared(time) => format!("expires on {}", date_of(*time)),
         TableDeclared { columns } => format!("new table, {}", counted(*columns, "column")),
         TableCreated(Partitioning::Unpartitioned) => "new table".to_owned(),
         TableCreated(partitioning) => format!("new table, partitioned {partitioning}"),
@@ -171,7 +178,10 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
             &format!("BigQuery deletes every partition older than {after}")
         }
         LayoutDiffers(_) => "these flags act only when a table is created",
-        PartitionExpiryInherited(_) => "BigQuery will delete older partitions",
+        TableExpiryUndeclared(_) => "BigQuery will then delete the whole table",
+        PartitionExpiryInherited(_) | PartitionExpiryUndeclared(_) => {
+            "BigQuery will delete older partitions"
+        }
         TableExpiryInherited(Some(expiry)) => {
             &format!("BigQuery will delete the whole table after {expiry}")
         }
@@ -182,6 +192,13 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         _ => return None,
     };
     Some(text.to_owned())
+}
+
+fn date_of(time: SystemTime) -> String {
+    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let time =
+        DateTime::from_timestamp(seconds.cast_signed(), 0).unwrap_or(DateTime::<Utc>::MAX_UTC);
+    time.date_naive().to_string()
 }
 
 fn setting(name: &str, before: Option<impl Display>, after: impl Display) -> String {

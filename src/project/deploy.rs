@@ -38,8 +38,8 @@ impl Project {
                 .retain(|change| change.severity() == Severity::Warning && !change.writes());
             tables.push(Table {
                 id,
-                schema: verdict.table.schema.clone(),
-                settings: verdict.table.settings.clone(),
+                schema: self.schema_in_env(Cow::Borrowed(&verdict.table.schema)).into_owned(),
+                settings: self.settings_in_env(verdict.table),
                 recorded: match verdict.schema {
                     Cow::Owned(schema) => Some(schema),
                     Cow::Borrowed(_) => None,

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use foldhash::{HashMap, HashSet};
 
 use super::config::{Config, ConfigError, Entry};
-use crate::compile::Profile;
 use crate::error::{Problem, Result};
-use crate::proto::{Linked, Surveyed, Workspace};
+use crate::proto::{Surveyed, Workspace};
+use crate::schema::Partitioning;
 use crate::table::IdPart;
-use crate::text::{nearest, suggest};
+use crate::text::suggest;
 
 /// The entries, and the files that were searched for them.
 pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, Vec<PathBuf>)> {
@@ -56,15 +56,19 @@ fn discover(config: &Config, files: &[Surveyed], entries: &mut Vec<Entry>) -> Re
 }
 
 fn check_env_tables(config: &Config, entries: &[Entry]) -> Result<()> {
-    let keys: HashSet<_> = entries.iter().map(|entry| entry.key.as_str()).collect();
-    let mut restated = config.envs.values().flat_map(|env| &env.tables);
-    match restated.find(|(key, _)| !keys.contains(key.as_str())) {
-        Some((key, (_, line))) => {
+    let by_key: HashMap<_, _> = entries.iter().map(|entry| (&entry.key, entry)).collect();
+    for (key, restated) in config.envs.values().flat_map(|env| &env.tables) {
+        let Some(entry) = by_key.get(key) else {
             let help = suggest(key, entries.iter().map(|entry| entry.key.as_str()));
-            Err(ConfigError::UnknownTable { name: key.clone(), help }.at(line))
+            return Err(ConfigError::UnknownTable { name: key.clone(), help }.at(&restated.line));
+        };
+        if let Some((_, line)) = &restated.expiry
+            && !matches!(entry.settings.partitioning, Some(Partitioning::Time { .. }))
+        {
+            return Err(ConfigError::NothingToExpire(key.clone()).at(line));
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
 fn check_distinct(config: &Config, entries: &[Entry]) -> Result<()> {
@@ -92,38 +96,6 @@ fn check_distinct(config: &Config, entries: &[Entry]) -> Result<()> {
         if let Some(first) = seen.insert(entry.key.to_lowercase(), entry) {
             return clash(first, entry, format!("{}.json", entry.key));
         }
-    }
-    Ok(())
-}
-
-/// A `[types]` key that no table uses may be there for later, unless it looks like a slip.
-pub(super) fn check_type_keys<'a>(
-    entries: impl Iterator<Item = &'a Entry>,
-    linked: &Linked,
-) -> Result<()> {
-    let used: HashSet<_> = linked.types().map(|ty| ty.name()).collect();
-    let mut seen = HashSet::default();
-    for (key, (_, line)) in
-        entries.flat_map(|entry| &entry.mapping.types).flat_map(|types| types.iter())
-    {
-        let known = || used.iter().copied().chain(Profile::mapped_types().map(|name| name as &str));
-        if !seen.insert(key)
-            || used.contains(key.as_str())
-            || Profile::mapped_types().any(|name| name == key)
-        {
-            continue;
-        }
-        // Two versions of one package are near each other on purpose.
-        let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-        let help = match nearest(key, 2, known())
-            .filter(|near| !key.contains('.') || letters(near) != letters(key))
-        {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if key.contains('.') => continue,
-            None => "use a scalar type, `enum`, or a message's or enum's full name, in quotes"
-                .to_owned(),
-        };
-        return Err(ConfigError::UnknownProtoType { name: key.clone(), help }.at(line));
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! A project's tables in the forms that other tools take.
 
+use std::borrow::Cow;
+
 use super::{Project, ProjectError, report_of};
 use crate::compile::left_out_warnings;
 use crate::diagnostic::{Diagnostic, without_repeats};
@@ -42,10 +44,18 @@ impl Project {
         let mut warnings = Vec::new();
         let parts = match (format, &self.tables[..]) {
             (_, []) => return Err(ProjectError::NoTables.into()),
-            (Format::Json, _) => vec![self.only_table()?.schema.to_json()],
+            (Format::Json, _) => {
+                vec![self.schema_in_env(Cow::Borrowed(&self.only_table()?.schema)).to_json()]
+            }
             (Format::Tree, tables) => tables
                 .iter()
-                .map(|table| export::tree(table.name(), table.message(), &table.schema))
+                .map(|table| {
+                    export::tree(
+                        table.name(),
+                        table.message(),
+                        &self.schema_in_env(Cow::Borrowed(&table.schema)),
+                    )
+                })
                 .collect(),
             (Format::Ddl, _) => {
                 self.validate()?;
@@ -80,10 +90,10 @@ impl Project {
                 key: table.name(),
                 message: table.message(),
                 place: self.place_of(table)?,
-                schema: verdict.schema,
+                schema: self.schema_in_env(verdict.schema),
                 settings: Settings {
                     partitioning: verdict.header.partitioning,
-                    ..table.settings.for_new_table()
+                    ..self.settings_in_env(table).for_new_table()
                 },
             });
         }

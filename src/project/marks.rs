@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::schema::{Column, ColumnSource, Conversion, Schema};
+use crate::schema::{Column, ColumnSource, Conversion, Schema, is_well_known};
 
 /// A field, wherever its message is used.
 ///
@@ -39,12 +39,6 @@ impl FieldId {
     pub fn full_name(&self) -> String {
         format!("{}.{}", self.message, self.name)
     }
-}
-
-pub(super) fn is_well_known(message: &str) -> bool {
-    ["google.protobuf.", "google.type.", "google.rpc."]
-        .iter()
-        .any(|package| message.starts_with(package))
 }
 
 /// Marks on fields. A field is found by its number or its name, since either may change alone.

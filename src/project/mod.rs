@@ -16,6 +16,7 @@ mod git;
 pub(crate) mod import;
 #[cfg(feature = "cli")]
 pub(crate) mod init;
+mod keys;
 mod lock;
 mod marks;
 mod on_disk;
@@ -26,6 +27,7 @@ mod tags;
 mod update;
 mod verdict;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -40,7 +42,7 @@ use crate::schema::Schema;
 use crate::table::{Place, Settings, validate};
 pub use builder::ProjectBuilder;
 pub use check::{Check, Compared, Generated};
-use config::{Config, ConfigError, Entry, SetSource};
+use config::{Config, ConfigError, Entry, Env, SetSource};
 pub use export::{Export, Format};
 use git::Revision;
 pub(crate) use on_disk::report_of;
@@ -103,7 +105,8 @@ impl ProjectTable {
         self.entry.message.as_deref().unwrap_or_default()
     }
 
-    /// The message's columns, with every override, and without the retired ones.
+    /// The message's columns, with every override and the top level's policy tags, and without the
+    /// retired ones.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
@@ -184,8 +187,28 @@ impl Project {
 
     /// The `location` of the environment or of the config, for new datasets.
     pub fn location(&self) -> Option<&str> {
-        let env = self.env.as_ref().and_then(|name| self.config.envs.get(name));
-        env.and_then(|env| env.location.as_deref()).or(self.config.location.as_deref())
+        self.env().and_then(|env| env.location.as_deref()).or(self.config.location.as_deref())
+    }
+
+    fn env(&self) -> Option<&Env> {
+        self.config.envs.get(self.env.as_ref()?)
+    }
+
+    /// The table's settings, with the environment's expiry and labels.
+    fn settings_in_env(&self, table: &ProjectTable) -> Settings {
+        let mut settings = table.settings.clone();
+        if let Some(env) = self.env() {
+            env.adjust_settings(table.name(), &mut settings);
+        }
+        settings
+    }
+
+    /// The schema with the environment's policy tags.
+    fn schema_in_env<'a>(&self, mut schema: Cow<'a, Schema>) -> Cow<'a, Schema> {
+        if let Some(env) = self.env() {
+            env.adjust_tags(schema.to_mut());
+        }
+        schema
     }
 
     pub(crate) fn only_table(&self) -> Result<&ProjectTable> {
@@ -223,8 +246,9 @@ impl Project {
         let Compilation { tables, mut warnings, mut inputs, linked } =
             compile_entries(&workspace, selected)?;
         if unselected.is_empty() {
-            entries::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
+            keys::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
         }
+        keys::check_field_keys(&config, &linked, || Ok(link_entries(&workspace, &unselected)?.0))?;
         warnings.extend(set_warning);
         inputs.extend(config.path.iter().cloned().chain(surveyed));
         let cache = workspace.cache();
@@ -268,7 +292,9 @@ impl Project {
 
     /// Refuses settings, defaults and policy tags that BigQuery would refuse.
     pub(crate) fn validate(&self) -> Result<()> {
-        self.tables.iter().try_for_each(|table| validate(&table.schema, &table.settings))
+        self.tables
+            .iter()
+            .try_for_each(|table| validate(&table.schema, &self.settings_in_env(table)))
     }
 
     /// Every entry, selected or not.
@@ -318,12 +344,16 @@ struct Compilation {
     linked: Linked,
 }
 
-fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compilation> {
+fn link_entries(workspace: &Workspace, entries: &[Entry]) -> Result<(Linked, Vec<PathBuf>)> {
     let wanted = entries.iter().map(|entry| match &entry.message {
         Some(name) => Ok(Wanted { name, position: entry.message_line.as_ref() }),
         None => Err(ConfigError::NoMessage(entry.key.clone()).at(&entry.settings.lines.table)),
     });
-    let (linked, inputs) = workspace.link(&wanted.collect::<Result<Vec<_>>>()?)?;
+    workspace.link(&wanted.collect::<Result<Vec<_>>>()?)
+}
+
+fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compilation> {
+    let (linked, inputs) = link_entries(workspace, &entries)?;
     let jobs: Vec<_> = entries.iter().zip(&linked.roots).collect();
     let compiled = parallel::try_map(&jobs, |(entry, root)| {
         compile_message(&linked, **root, &entry.mapping)

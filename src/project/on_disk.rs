@@ -42,5 +42,7 @@ pub(crate) fn report_of(verdicts: &[Verdict]) -> Report {
         table: verdict.table.name().to_owned(),
         changes: verdict.changes.clone(),
     };
-    Report { tables: verdicts.iter().map(report).collect() }
+    let mut report = Report { tables: verdicts.iter().map(report).collect() };
+    report.share_remedies(verdicts.iter().map(|verdict| &*verdict.schema));
+    report
 }

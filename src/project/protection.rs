@@ -5,12 +5,12 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::baseline::Knowledge;
-use super::marks::{FieldId, Marks, is_well_known};
+use super::marks::{FieldId, Marks};
 use super::tags::Tags;
 use super::verdict::Verdict;
 use crate::evolve::{Change, ChangeKind, Path, Remedy, Target};
 use crate::proto::{FieldType, Linked, TypeId};
-use crate::schema::{ByName, Column, Conversion, MessageOrigin, Schema};
+use crate::schema::{ByName, Column, Conversion, MessageOrigin, Schema, is_well_known};
 
 pub(super) struct Protection<'a> {
     tags: Tags,

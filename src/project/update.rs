@@ -6,7 +6,7 @@ use super::lock::{self, Header};
 use super::stored::{StoredTable, TablePaths};
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Remedy, Target};
+use crate::evolve::{Change, ChangeKind, Descriptions, Remedy, Target};
 use crate::files::{holds_text, write_file};
 use crate::schema::{ByName, Column, Schema, description};
 use crate::source::Source;
@@ -34,8 +34,9 @@ impl Update {
             Some(file) if holds_text(&file.text, &verdict.schema.to_json()) => State::Current,
             // The layout and the order are left as they are, since a formatter may have chosen them.
             Some(file)
-                if Schema::from_source(file)
-                    .is_ok_and(|filed| is_equivalent(&filed, &verdict.schema)) =>
+                if Schema::from_source(file).is_ok_and(|filed| {
+                    is_equivalent(&filed, &verdict.schema, verdict.table.settings.descriptions)
+                }) =>
             {
                 State::Current
             }
@@ -112,14 +113,16 @@ impl Update {
     }
 }
 
-/// Whether two schemas differ only in order, letter case or white space.
-fn is_equivalent(filed: &Schema, wanted: &Schema) -> bool {
+/// Whether two schemas differ only in order, letter case or white space. Descriptions that are kept
+/// depend on the baseline, so they do not count either.
+fn is_equivalent(filed: &Schema, wanted: &Schema, descriptions: Descriptions) -> bool {
     let columns = ByName::new(filed);
     let is_same = |a: &Column, b: &Column| {
         (a.ty, a.mode, a.default_expression(), a.policy_tags())
             == (b.ty, b.mode, b.default_expression(), b.policy_tags())
-            && description::same(&a.description, &b.description)
-            && is_equivalent(&a.fields, &b.fields)
+            && (descriptions == Descriptions::Keep
+                || description::same(&a.description, &b.description))
+            && is_equivalent(&a.fields, &b.fields, descriptions)
     };
     filed.columns.len() == wanted.columns.len()
         && wanted

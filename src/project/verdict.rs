@@ -112,6 +112,9 @@ impl Project {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             key: table.entry.key.clone(),
             inline_allow: table.entry.inline_allow.clone(),
+            types_line: self.config.types_line.clone(),
+            named_tags: self.config.mapping.policy_tags.clone(),
+            is_among_all: self.unselected.is_empty(),
         });
         let situation = Situation {
             config,
@@ -120,6 +123,7 @@ impl Project {
             } else {
                 Reservation::Name
             },
+            descriptions: table.settings.descriptions,
             writer_by_name: table.entry.mapping.profile.writer_by_name(),
             generate_arguments: self.generate_arguments.clone(),
         };

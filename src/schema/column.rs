@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{ColumnSource, ConfigEntry, FieldOrigin, Kind, Mode, Schema, Type};
+use super::{ColumnSource, ConfigEntry, FieldOrigin, Kind, Mode, OverrideKey, Schema, Type};
 use crate::source::Position;
 
 /// One column.
@@ -104,10 +104,16 @@ impl Column {
 
     /// The line to blame for a bad name, default or policy tag.
     pub(crate) fn declared_at(&self) -> Option<&Position> {
-        match self.config_entry() {
-            Some(entry) if entry.is_checked_later => Some(&entry.position),
-            _ => self.position.as_ref(),
+        let suspects = [OverrideKey::Name, OverrideKey::Default, OverrideKey::PolicyTag];
+        let mut entries = self.config_entry().into_iter().chain(self.shared_entry());
+        match entries.find(|entry| entry.keys.iter().any(|key| suspects.contains(key))) {
+            Some(entry) => Some(&entry.position),
+            None => self.position.as_ref(),
         }
+    }
+
+    pub(crate) fn shared_entry(&self) -> Option<&ConfigEntry> {
+        self.origin.as_ref()?.shared_entry.as_deref()
     }
 
     pub(crate) fn config_entry(&self) -> Option<&ConfigEntry> {

@@ -18,7 +18,9 @@ use crate::source::Position;
 use crate::text::dotted;
 pub use column::Column;
 pub use layout::{Expiry, Partitioning, TimeUnit};
-pub(crate) use origin::{ConfigEntry, FieldOrigin, LeftOut, MessageOrigin};
+pub(crate) use origin::{
+    ConfigEntry, FieldOrigin, LeftOut, MessageOrigin, OverrideKey, TypeKey, is_well_known,
+};
 pub(crate) use source::ValueType;
 pub use source::{ColumnSource, Conversion};
 pub use types::{Kind, Mode, Parameters, Type};

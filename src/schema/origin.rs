@@ -47,13 +47,67 @@ pub(crate) struct FieldOrigin {
     pub whole_message: Option<Arc<str>>,
     /// The field is marked `debug_redact`.
     pub is_redacted: bool,
-    /// The field's own entry in the config, if it has one.
+    /// The field's entry in the table's `columns`, if it has one.
     pub config_entry: Option<Box<ConfigEntry>>,
+    /// Its entry in `[fields]`.
+    pub shared_entry: Option<Box<ConfigEntry>>,
+    /// The key under which `[types]` could retype the column, where only the profile chose its type.
+    pub type_key: Option<TypeKey>,
+}
+
+/// A proto type that warehouses store in different ways. `string` and its like are not among them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TypeKey {
+    Enum,
+    Uint64,
+    Fixed64,
+    /// One of Google's messages.
+    Message(Arc<str>),
+}
+
+impl TypeKey {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Enum => "enum",
+            Self::Uint64 => "uint64",
+            Self::Fixed64 => "fixed64",
+            Self::Message(name) => name,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct ConfigEntry {
     pub position: Position,
-    /// It gives the column's name, default or policy tag, which are checked once the column is made.
-    pub is_checked_later: bool,
+    /// The keys that it sets.
+    pub keys: Vec<OverrideKey>,
+}
+
+/// A key of an entry that overrides a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum OverrideKey {
+    Name,
+    Type,
+    Mode,
+    Default,
+    PolicyTag,
+}
+
+impl OverrideKey {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Type => "type",
+            Self::Mode => "mode",
+            Self::Default => "default",
+            Self::PolicyTag => "policy_tag",
+        }
+    }
+}
+
+/// Whether the message is one of Google's common types, whose fields are nobody's own.
+pub(crate) fn is_well_known(message: &str) -> bool {
+    ["google.protobuf.", "google.type.", "google.rpc."]
+        .iter()
+        .any(|package| message.starts_with(package))
 }

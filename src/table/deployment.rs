@@ -61,7 +61,9 @@ impl Store {
             table: table.id.to_string(),
             changes: [&plan.changes[..], &table.warnings].concat(),
         });
-        Ok(Plan { report: Report { tables: reports.collect() }, store, consent, tables })
+        let mut report = Report { tables: reports.collect() };
+        report.share_remedies(tables.iter().map(|(table, _)| &table.schema));
+        Ok(Plan { report, store, consent, tables })
     }
 }
 

@@ -31,9 +31,9 @@ mod wanted;
 
 use crate::error::problem_kind;
 pub(crate) use id::{IdPart, Place, TableId};
-pub(crate) use settings::{Lines, Settings};
+pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
-pub(crate) use validate::validate;
+pub(crate) use validate::{is_tag_name, validate};
 #[cfg(feature = "bigquery")]
 pub use {
     applied::{Applied, Outcome},

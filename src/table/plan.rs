@@ -1,5 +1,7 @@
 //! From a table as it is and as it should be, to the changes and the one request that makes them.
 
+use std::time::{Duration, SystemTime};
+
 use serde_json::{Value, json};
 
 use super::consent::Consent;
@@ -7,7 +9,7 @@ use super::reply::{Dataset, StoreError};
 use super::resource::expiry_of;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Differ, Rule, Target};
+use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Rule, Target};
 use crate::schema::Schema;
 use crate::schema::{Expiry, Partitioning};
 
@@ -58,7 +60,11 @@ impl TablePlan {
             expiry: settings.expiry,
             ..Settings::default()
         };
-        let declared = Settings { is_layout_for_creation_only: false, ..settings.clone() };
+        let declared = Settings {
+            is_layout_for_creation_only: false,
+            descriptions: Descriptions::Update,
+            ..settings.clone()
+        };
         if let Some(after) = settings.expiry {
             changes.push(to_table(ChangeKind::ExpiryChanged { before: None, after }));
         }
@@ -104,6 +110,10 @@ impl TablePlan {
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);
         changes.extend(setting_changes);
+        // The Go tool's flags declare nothing of a table that exists.
+        if !table.settings.is_layout_for_creation_only {
+            changes.extend(undeclared_expiries(&table.settings, &live));
+        }
         changes.iter_mut().for_each(|change| consent.permit(change));
         if changes.iter().any(Change::is_refused) || !changes.iter().any(Change::writes) {
             return Ok(Self { changes, step: None });
@@ -150,6 +160,20 @@ fn expected_expiry(settings: &Settings, dataset: &Value) -> Option<Change> {
         Expiry::Never => None,
         expiry => Some(to_table(ChangeKind::TableExpiryInherited(Some(expiry)))),
     }
+}
+
+fn undeclared_expiries(settings: &Settings, live: &Value) -> Vec<Change> {
+    let mut kinds = Vec::new();
+    let of_partitions = expiry_of(&live["timePartitioning"]["expirationMs"]);
+    if of_partitions != Expiry::Never && settings.expiry.is_none() {
+        kinds.push(ChangeKind::PartitionExpiryUndeclared(of_partitions));
+    }
+    let since_1970 = expiry_of(&live["expirationTime"]).millis().map(Duration::from_millis);
+    if let Some(time) = since_1970.and_then(|age| SystemTime::UNIX_EPOCH.checked_add(age)) {
+        kinds.push(ChangeKind::TableExpiryUndeclared(time));
+    }
+    let line = settings.lines.partition.as_ref().or(settings.lines.table.as_ref());
+    kinds.into_iter().map(|kind| to_table(kind).at(line)).collect()
 }
 
 /// The expiry that a table which was just created turns out to have.

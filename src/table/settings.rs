@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::evolve::Descriptions;
 use crate::schema::{Expiry, Partitioning};
 use crate::source::Position;
 
@@ -16,6 +17,7 @@ pub(crate) struct Settings {
     pub labels: BTreeMap<String, String>,
     pub friendly_name: Option<String>,
     pub description: Option<String>,
+    pub descriptions: Descriptions,
     /// Only DDL can set this.
     pub enable_change_history: Option<bool>,
     /// As in the Go tool: partitioning, expiry and clustering do not touch an existing table.
@@ -28,6 +30,7 @@ pub(crate) struct Settings {
 pub(crate) struct Lines {
     pub table: Option<Position>,
     pub partition: Option<Position>,
+    pub expiry: Option<Position>,
     pub cluster: Option<Position>,
     pub labels: Option<Position>,
 }

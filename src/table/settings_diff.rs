@@ -1,7 +1,7 @@
 //! Judges a change of table settings, against a live table or an earlier config.
 
 use super::Settings;
-use crate::evolve::{Change, ChangeKind, Target};
+use crate::evolve::{Change, ChangeKind, Descriptions, Target};
 use crate::schema::{Expiry, Partitioning, description, fold_case};
 use crate::source::Position;
 
@@ -62,7 +62,7 @@ impl Comparison<'_> {
             } else {
                 ChangeKind::RetentionShortened { before, after }
             };
-            self.report(kind, &new.lines.partition);
+            self.report(kind, &new.lines.expiry);
         }
 
         let before = old.clustering.clone().unwrap_or_default();
@@ -104,6 +104,7 @@ impl Comparison<'_> {
         let comment =
             before.split_once(GO_TOOL_PREAMBLE_END).map_or(before, |(_, comment)| comment);
         if let Some(after) = &new.description
+            && new.descriptions == Descriptions::Update
             && !description::same(before, after)
             && !description::same(comment, after)
         {

@@ -132,14 +132,16 @@ fn columns(schema: &Schema) -> Result<()> {
             _ if column.is_record() => "a RECORD cannot have one; tag the columns inside it",
             _ if tags.len() > MAX_DISTINCT_TAGS => "a table can use at most 1,000 different tags",
             [tag] if is_tag_name(tag) => continue,
-            _ => "give one tag, as projects/P/locations/L/taxonomies/T/policyTags/N",
+            _ => {
+                "give one tag, as projects/P/locations/L/taxonomies/T/policyTags/N, or a name from `[policy_tags]`"
+            }
         };
         return Err(SettingsError::BadPolicyTag { column: path, help }.at(column.declared_at()));
     }
     Ok(())
 }
 
-fn is_tag_name(tag: &str) -> bool {
+pub(crate) fn is_tag_name(tag: &str) -> bool {
     let parts: Vec<_> = tag.split('/').collect();
     matches!(parts[..], ["projects", _, "locations", _, "taxonomies", _, "policyTags", _])
         && !parts.contains(&"")

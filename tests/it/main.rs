@@ -8,6 +8,7 @@ mod chaos;
 mod credentials;
 mod docs;
 mod faults;
+mod fleet;
 mod git;
 mod layers;
 mod library;

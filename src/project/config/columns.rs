@@ -1,13 +1,16 @@
-//! A table's `columns` and `extra_columns`.
+//! `columns`, `[fields]` and `extra_columns`.
+
+use std::collections::BTreeMap;
 
 use super::ConfigError;
 use super::format::{ColumnToml, ExtraColumnToml, Map};
 use super::read::Reader;
-use crate::compile::{ColumnOverride, Overrides};
+use crate::compile::{ColumnOverride, Mapping, Overrides};
 use crate::error::{Problem, Result};
 use crate::schema::description::{MAX_COLUMN_BYTES, truncate};
 use crate::schema::limits::{MAX_DEPTH, check_names};
 use crate::schema::{Column, Mode, Schema, SchemaError, Type};
+use crate::source::Position;
 use crate::text::dotted;
 
 impl Reader<'_> {
@@ -25,45 +28,85 @@ impl Reader<'_> {
                 outer.inner.entry(name.to_owned()).or_insert_with(blank)
             });
             *entry = ColumnOverride {
-                name: toml.name,
-                ty: self.parse_optional(toml.ty, Type::parse)?,
-                mode: self.parse_optional(toml.mode, Mode::parse)?,
-                description: toml.description,
-                default: toml.default,
-                policy_tag: toml.policy_tag,
-                ignore: toml.ignore,
                 inner: std::mem::take(&mut entry.inner),
-                position: Some(line),
-                is_written: true,
+                ..self.column_override(toml, line)?
             };
         }
         Ok(root.inner)
     }
 
+    pub(super) fn shared_overrides(
+        self,
+        fields: Map<ColumnToml>,
+    ) -> Result<BTreeMap<String, Overrides>> {
+        let mut messages: BTreeMap<_, Overrides> = BTreeMap::new();
+        for (key, toml) in fields {
+            let line = self.line(&key);
+            let Some((message, field)) = key.get_ref().trim_start_matches('.').rsplit_once('.')
+            else {
+                return Err(ConfigError::BadFieldKey(key.into_inner()).at(&line));
+            };
+            let entry = self.column_override(toml, line.clone())?;
+            if messages
+                .entry(message.to_owned())
+                .or_default()
+                .insert(field.to_owned(), entry)
+                .is_some()
+            {
+                return Err(
+                    ConfigError::Syntax(format!("duplicate key `{message}.{field}`")).at(&line)
+                );
+            }
+        }
+        Ok(messages)
+    }
+
+    fn column_override(self, toml: ColumnToml, line: Position) -> Result<ColumnOverride> {
+        Ok(ColumnOverride {
+            name: toml.name,
+            ty: self.parse_optional(toml.ty, Type::parse)?,
+            mode: self.parse_optional(toml.mode, Mode::parse)?,
+            description: toml.description,
+            default: toml.default,
+            policy_tag: toml.policy_tag,
+            ignore: toml.ignore,
+            inner: Overrides::new(),
+            position: Some(line),
+            is_written: true,
+        })
+    }
+
     pub(super) fn extra_columns(
         self,
+        mapping: &Mapping,
         parent: &str,
         columns: Vec<ExtraColumnToml>,
     ) -> Result<Vec<Column>> {
         let columns = columns
             .into_iter()
-            .map(|column| self.extra_column(parent, column))
+            .map(|column| self.extra_column(mapping, parent, column))
             .collect::<Result<Vec<_>>>()?;
         check_names(parent, &columns)?;
         Ok(columns)
     }
 
-    fn extra_column(self, parent: &str, toml: ExtraColumnToml) -> Result<Column> {
+    fn extra_column(
+        self,
+        mapping: &Mapping,
+        parent: &str,
+        toml: ExtraColumnToml,
+    ) -> Result<Column> {
         let (path, line) = (dotted(parent, toml.name.get_ref()), self.line(&toml.name));
         if parent.split('.').count() >= MAX_DEPTH {
             return Err(SchemaError::TooDeep(path).at(&line));
         }
         let mode = self.parse_optional(toml.mode, Mode::parse)?.unwrap_or(Mode::Nullable);
+        let tags = toml.policy_tag.map(|tag| mapping.resolve_tags(tag)).transpose();
         let column = Column {
             description: truncate(toml.description.unwrap_or_default(), MAX_COLUMN_BYTES),
             default: toml.default.filter(|default| !default.trim().is_empty()),
-            policy_tags: toml.policy_tag.map(Column::tags_of),
-            fields: Schema::new(self.extra_columns(&path, toml.fields)?),
+            policy_tags: tags.map_err(|problem| problem.at(&line))?,
+            fields: Schema::new(self.extra_columns(mapping, &path, toml.fields)?),
             position: Some(line),
             ..Column::new(toml.name.into_inner(), self.parse(&toml.ty, Type::parse)?, mode)
         };

@@ -1,11 +1,17 @@
 //! `bqschema.toml` as it is written.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use crate::evolve::Descriptions;
+
 pub(super) type Text = Spanned<String>;
+pub(super) type Labels = Spanned<BTreeMap<String, String>>;
 pub(super) type Map<T> = BTreeMap<Text, T>;
 
 #[derive(Deserialize, Default)]
@@ -21,7 +27,11 @@ pub(super) struct ConfigToml {
     pub location: Option<String>,
     pub profile: Option<Text>,
     pub recursion_depth: Option<u8>,
-    pub types: Map<Text>,
+    pub types: Option<Spanned<Map<Text>>>,
+    pub descriptions: Option<Descriptions>,
+    pub policy_tags: Map<Text>,
+    pub fields: Map<ColumnToml>,
+    pub defaults: DefaultsToml,
     pub env: BTreeMap<String, EnvToml>,
     pub tables: Map<TableToml>,
 }
@@ -32,15 +42,31 @@ pub(super) struct EnvToml {
     pub project: Option<Text>,
     pub dataset: Option<Text>,
     pub location: Option<String>,
-    pub tables: Map<PlaceToml>,
+    pub expiration: Option<Text>,
+    pub labels: Option<Labels>,
+    pub policy_tags: Map<Text>,
+    pub tables: Map<EnvTableToml>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct PlaceToml {
+pub(super) struct EnvTableToml {
     pub project: Option<Text>,
     pub dataset: Option<Text>,
     pub table: Option<Text>,
+    pub expiration: Option<Text>,
+    pub labels: Option<Labels>,
+}
+
+/// The keys that `[defaults]` shares with a table.
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct DefaultsToml {
+    pub partition: Option<Spanned<PartitionOrNone>>,
+    pub require_partition_filter: Option<Spanned<bool>>,
+    pub cluster: Option<Spanned<Vec<String>>>,
+    pub labels: Option<Labels>,
+    pub extra_columns: Option<Vec<ExtraColumnToml>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -53,23 +79,53 @@ pub(super) struct TableToml {
     pub profile: Option<Text>,
     pub recursion_depth: Option<u8>,
     pub types: Map<Text>,
-    pub partition: Option<Spanned<PartitionToml>>,
+    pub partition: Option<Spanned<PartitionOrNone>>,
     pub require_partition_filter: Option<Spanned<bool>>,
     pub cluster: Option<Spanned<Vec<String>>>,
-    pub labels: Option<Spanned<BTreeMap<String, String>>>,
+    pub labels: Option<Labels>,
     pub friendly_name: Option<String>,
     pub description: Option<String>,
+    pub descriptions: Option<Descriptions>,
     pub enable_change_history: Option<bool>,
     pub allow: Option<Spanned<Vec<AllowToml>>>,
     pub columns: Map<ColumnToml>,
-    pub extra_columns: Vec<ExtraColumnToml>,
+    pub extra_columns: Option<Vec<ExtraColumnToml>>,
+}
+
+/// `partition = false` takes away the default.
+pub(super) struct PartitionOrNone(pub Option<PartitionToml>);
+
+// serde's untagged enums would lose the lines of the values inside.
+impl<'de> Deserialize<'de> for PartitionOrNone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PartitionVisitor)
+    }
+}
+
+struct PartitionVisitor;
+
+impl<'de> Visitor<'de> for PartitionVisitor {
+    type Value = PartitionOrNone;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a table such as { field = \"created_at\", unit = \"day\" }")
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
+        if value {
+            Err(E::invalid_value(Unexpected::Bool(value), &self))
+        } else {
+            Ok(PartitionOrNone(None))
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        Ok(PartitionOrNone(Some(PartitionToml::deserialize(MapAccessDeserializer::new(map))?)))
+    }
 }
 
 #[derive(Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table such as { field = \"created_at\", unit = \"day\" }"
-)]
+#[serde(deny_unknown_fields)]
 pub(super) struct PartitionToml {
     pub field: Option<String>,
     pub unit: Option<Text>,

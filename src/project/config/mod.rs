@@ -1,8 +1,10 @@
 //! `bqschema.toml`, checked, with its paths made absolute.
 
 mod columns;
+mod env;
 mod format;
 mod read;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use crate::proto::{DescriptorSet, Roots};
 use crate::source::{Position, shown};
 use crate::table::{Place, Settings};
 use crate::text::{suggest, toml_key};
+pub(crate) use env::Env;
 
 pub(crate) const FILE_NAME: &str = "bqschema.toml";
 
@@ -53,6 +56,32 @@ pub(crate) enum ConfigError {
     #[error("`{0}` is not a field path")]
     #[diagnostic(help("join up to 15 field names with dots, as in \"customer.email\""))]
     BadPath(String),
+    #[error("`{0}` is not a field's full name")]
+    #[diagnostic(help(
+        "write the message and the field in quotes, as in [fields.\"shop.Customer.email\"]"
+    ))]
+    BadFieldKey(String),
+    #[error("`{key}` matches no field, since no table holds a message `{message}`")]
+    #[diagnostic(help(
+        "if the message was renamed, give this entry its new name. Otherwise, {help}"
+    ))]
+    UnusedMessage { key: String, message: String, help: String },
+    #[error("the named policy tag `{0}` is invalid")]
+    #[diagnostic(help(
+        "write a name with no `/`, and one tag: pii = \"projects/P/locations/L/taxonomies/T/policyTags/N\""
+    ))]
+    BadNamedTag(String),
+    #[error("`{name}` is not in `[policy_tags]`")]
+    #[diagnostic(help("{help}"))]
+    UnknownNamedTag { name: String, help: String },
+    #[error(
+        "`{name}` and `{other}` are one policy tag at the top level, and two in this environment"
+    )]
+    #[diagnostic(help("give both the same tag here, or different ones at the top level"))]
+    SplitTag { name: String, other: String },
+    #[error("table `{0}` is not partitioned by time, so its partitions cannot expire")]
+    #[diagnostic(help("remove this `expiration`, or give the table a `partition`"))]
+    NothingToExpire(String),
     #[error("this `allow` entry names no column")]
     #[diagnostic(help("add `column = \"…\"`; an entry waives one rule on one column"))]
     AllowNeedsColumn,
@@ -75,13 +104,6 @@ pub(crate) struct Sources {
     pub roots: Option<Roots>,
     pub message_dir: Option<PathBuf>,
     pub descriptor_set: Option<SetSource>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Env {
-    pub place: Place,
-    pub location: Option<String>,
-    pub tables: BTreeMap<String, (Place, Position)>,
 }
 
 #[derive(Clone)]
@@ -126,7 +148,11 @@ pub(crate) struct Config {
     pub discover: bool,
     pub location: Option<String>,
     pub place: Place,
+    /// What every table has unless it states otherwise, as is `settings`.
     pub mapping: Mapping,
+    pub settings: Settings,
+    /// Where `[types]` is, if the config has it.
+    pub types_line: Option<Position>,
     pub envs: BTreeMap<String, Env>,
     pub entries: Vec<Entry>,
 }
@@ -163,7 +189,12 @@ impl Config {
 
     /// An entry that states nothing of its own.
     pub fn entry(&self, key: &str) -> Entry {
-        Entry { key: key.to_owned(), mapping: self.mapping.clone(), ..Entry::default() }
+        Entry {
+            key: key.to_owned(),
+            mapping: self.mapping.clone(),
+            settings: settings::without_idle_filter(self.settings.clone()),
+            ..Entry::default()
+        }
     }
 
     pub fn env(&self, name: Option<&str>) -> Result<Option<&Env>> {
@@ -176,8 +207,10 @@ impl Config {
 
     pub fn place_of(&self, entry: &Entry, env_name: Option<&str>) -> Result<Place> {
         let env = self.env(env_name)?;
-        let restated = env.and_then(|env| env.tables.get(&entry.key)).map(|(place, _)| place);
-        let levels = [restated, Some(&entry.place), env.map(|env| &env.place), Some(&self.place)];
+        let restated =
+            env.and_then(|env| env.tables.get(&entry.key)).map(|restated| &restated.place);
+        let levels =
+            [restated, Some(&entry.place), env.map(|env| &env.all_tables.place), Some(&self.place)];
         let choose = |get: fn(&Place) -> &Option<String>| {
             levels.iter().flatten().find_map(|place| get(place).clone())
         };

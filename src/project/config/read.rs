@@ -4,33 +4,40 @@ use std::sync::Arc;
 
 use toml::Spanned;
 
-use super::format::{
-    AllowToml, ConfigToml, EnvToml, Map, PartitionToml, PlaceToml, TableToml, Text,
-};
-use super::{Allow, Config, ConfigError, Entry, Env, SetSource, Sources};
+use super::format::{AllowToml, ConfigToml, Map, TableToml, Text};
+use super::{Allow, Config, ConfigError, Entry, SetSource, Sources};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Error, Problem, Result};
 use crate::evolve::Rule;
 use crate::files::join;
 use crate::proto::Roots;
 use crate::schema::Type;
-use crate::schema::description::{MAX_TABLE_BYTES, truncate};
-use crate::schema::{Expiry, Partitioning, TimeUnit};
 use crate::source::{Position, Source};
-use crate::table::Lines;
-use crate::table::{IdPart, Place, Settings, SettingsError};
+use crate::table::{IdPart, Place, Settings};
 use crate::text::suggest;
 
 impl Config {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
-        let toml: ConfigToml =
+        let mut toml: ConfigToml =
             toml::from_str(&source.text).map_err(|error| malformed(&error, source))?;
         let reader = Reader(source);
         let folder = source.path.parent().unwrap_or(&source.path).to_owned();
         let include = toml
             .include
             .map(|list| list.iter().map(|path| join(&folder, path.get_ref())).collect::<Vec<_>>());
-        let envs = toml.env.into_iter().map(|(name, env)| Ok((name, reader.env(env)?)));
+        let mut mapping = Mapping {
+            fields: Arc::new(reader.shared_overrides(toml.fields)?),
+            policy_tags: Arc::new(reader.named_tags(&toml.policy_tags)?),
+            ..Mapping::default()
+        };
+        let extra_columns = toml.defaults.extra_columns.take().unwrap_or_default();
+        mapping.extra_columns = reader.extra_columns(&mapping, "", extra_columns)?;
+        let settings =
+            Settings { descriptions: toml.descriptions.unwrap_or_default(), ..Settings::default() };
+        let envs = toml
+            .env
+            .into_iter()
+            .map(|(name, env)| Ok((name, reader.env(env, &mapping.policy_tags)?)));
         let mut config = Self {
             path: Some(source.path.clone()),
             sources: Sources {
@@ -45,25 +52,22 @@ impl Config {
             against: toml.against,
             discover: toml.discover,
             location: toml.location,
-            place: reader.place(PlaceToml {
-                project: toml.project,
-                dataset: toml.dataset,
-                table: None,
-            })?,
+            place: reader.place(toml.project, toml.dataset, None)?,
+            types_line: toml.types.as_ref().map(|types| reader.line(types)),
             mapping: reader.mapping(
-                &Mapping::default(),
+                &mapping,
                 toml.profile,
                 toml.recursion_depth,
-                toml.types,
+                toml.types.map(Spanned::into_inner).unwrap_or_default(),
             )?,
+            settings: reader.layout(settings, toml.defaults)?,
             envs: envs.collect::<Result<_>>()?,
             entries: Vec::new(),
             folder,
         };
         let mut tables: Vec<_> = toml.tables.into_iter().collect();
         tables.sort_by_key(|(key, _)| key.span().start);
-        let entries =
-            tables.into_iter().map(|(key, table)| reader.entry(&config.mapping, &key, table));
+        let entries = tables.into_iter().map(|(key, table)| reader.entry(&config, &key, table));
         config.entries = entries.collect::<Result<_>>()?;
         Ok(config)
     }
@@ -114,30 +118,19 @@ impl Reader<'_> {
         text.map(|text| self.parse(&text, parse)).transpose()
     }
 
-    fn place(self, toml: PlaceToml) -> Result<Place> {
+    pub fn place(
+        self,
+        project: Option<Text>,
+        dataset: Option<Text>,
+        table: Option<Text>,
+    ) -> Result<Place> {
         let id = |text, part: IdPart| {
             self.parse_optional(text, |id| part.check(id).map(|()| id.to_owned()))
         };
         Ok(Place {
-            project: id(toml.project, IdPart::Project)?,
-            dataset: id(toml.dataset, IdPart::Dataset)?,
-            table: id(toml.table, IdPart::Table)?,
-        })
-    }
-
-    fn env(self, toml: EnvToml) -> Result<Env> {
-        let tables = toml
-            .tables
-            .into_iter()
-            .map(|(key, place)| Ok((key.get_ref().clone(), (self.place(place)?, self.line(&key)))));
-        Ok(Env {
-            place: self.place(PlaceToml {
-                project: toml.project,
-                dataset: toml.dataset,
-                table: None,
-            })?,
-            location: toml.location,
-            tables: tables.collect::<Result<_>>()?,
+            project: id(project, IdPart::Project)?,
+            dataset: id(dataset, IdPart::Dataset)?,
+            table: id(table, IdPart::Table)?,
         })
     }
 
@@ -163,29 +156,28 @@ impl Reader<'_> {
             profile: self.parse_optional(profile, str::parse)?.unwrap_or(outer.profile),
             recursion_depth: recursion_depth.map_or(outer.recursion_depth, usize::from),
             types,
-            ..Mapping::default()
+            ..outer.clone()
         })
     }
 
-    fn entry(self, outer: &Mapping, key: &Text, mut toml: TableToml) -> Result<Entry> {
+    fn entry(self, config: &Config, key: &Text, mut toml: TableToml) -> Result<Entry> {
         self.parse(key, |key| IdPart::Table.check(key))?;
+        let settings = self.settings(&config.settings, key, &mut toml)?;
+        let mut mapping =
+            self.mapping(&config.mapping, toml.profile, toml.recursion_depth, toml.types)?;
+        mapping.columns = self.overrides(toml.columns)?;
+        if let Some(columns) = toml.extra_columns {
+            mapping.extra_columns = self.extra_columns(&mapping, "", columns)?;
+        }
         Ok(Entry {
             key: key.get_ref().clone(),
-            settings: self.settings(key, &mut toml)?,
+            settings,
             message_line: toml.message.as_ref().map(|message| self.line(message)),
             message: toml
                 .message
                 .map(|message| message.get_ref().trim_start_matches('.').to_owned()),
-            place: self.place(PlaceToml {
-                project: toml.project,
-                dataset: toml.dataset,
-                table: toml.table,
-            })?,
-            mapping: Mapping {
-                columns: self.overrides(toml.columns)?,
-                extra_columns: self.extra_columns("", toml.extra_columns)?,
-                ..self.mapping(outer, toml.profile, toml.recursion_depth, toml.types)?
-            },
+            place: self.place(toml.project, toml.dataset, toml.table)?,
+            mapping,
             inline_allow: toml
                 .allow
                 .as_ref()
@@ -199,64 +191,6 @@ impl Reader<'_> {
                 .map(|allow| self.allow(allow))
                 .collect::<Result<_>>()?,
         })
-    }
-
-    fn settings(self, key: &Text, toml: &mut TableToml) -> Result<Settings> {
-        let lines = Lines {
-            table: Some(self.line(key)),
-            partition: toml.partition.as_ref().map(|value| self.line(value)),
-            cluster: toml.cluster.as_ref().map(|value| self.line(value)),
-            labels: toml.labels.as_ref().map(|value| self.line(value)),
-        };
-        let partition =
-            toml.partition.take().map(|partition| self.partition(partition.into_inner()));
-        let (partitioning, expiry) =
-            partition.transpose().map_err(|error| error.or_at(lines.partition.as_ref()))?.unzip();
-        if let Some(filter) = toml
-            .require_partition_filter
-            .as_ref()
-            .filter(|filter| *filter.get_ref() && partitioning.is_none())
-        {
-            return Err(SettingsError::BadPartitioning(
-                "`require_partition_filter` needs a `partition`",
-            )
-            .at(&self.line(filter)));
-        }
-        Ok(Settings {
-            partitioning,
-            expiry: expiry.flatten(),
-            require_partition_filter: toml.require_partition_filter.take().map(Spanned::into_inner),
-            clustering: toml.cluster.take().map(Spanned::into_inner),
-            labels: toml.labels.take().map(Spanned::into_inner).unwrap_or_default(),
-            friendly_name: toml.friendly_name.take(),
-            description: toml.description.take().map(|text| truncate(text, MAX_TABLE_BYTES)),
-            enable_change_history: toml.enable_change_history,
-            is_layout_for_creation_only: false,
-            lines,
-        })
-    }
-
-    fn partition(self, toml: PartitionToml) -> Result<(Partitioning, Option<Expiry>)> {
-        let expiry = self.parse_optional(toml.expiration, str::parse)?;
-        let partitioning = match (toml.range, toml.field, toml.unit) {
-            (None, column, unit) => Partitioning::Time {
-                column,
-                unit: self.parse_optional(unit, TimeUnit::parse)?.unwrap_or(TimeUnit::Day),
-            },
-            (Some(range), Some(column), None) => Partitioning::Range {
-                column,
-                start: range.start,
-                end: range.end,
-                interval: range.interval,
-            },
-            _ => {
-                return Err(SettingsError::BadPartitioning(
-                    "a `range` takes a `field` and no `unit`",
-                )
-                .into());
-            }
-        };
-        Ok((partitioning, expiry))
     }
 
     fn allow(self, toml: AllowToml) -> Result<Allow> {

@@ -260,14 +260,15 @@ impl History {
                     lines.remove(0)
                 }
             };
-            let path = self
-                .world
-                .paths()
-                .into_iter()
-                .find(|path| self.world.heading(path) == heading)
-                .unwrap();
-            for (key, value) in lines.iter().map(|line| line.split_once(" = ").unwrap()) {
-                self.world.set(path.clone(), key, value);
+            let paths = self.world.paths_under(heading);
+            assert!(!paths.is_empty(), "{heading} names no field");
+            for path in paths {
+                for (key, value) in lines.iter().map(|line| line.split_once(" = ").unwrap()) {
+                    // A table's own key is stronger than one in `[fields]`.
+                    if !heading.starts_with("[fields") || self.world.setting(&path, key).is_none() {
+                        self.world.set(path.clone(), key, value);
+                    }
+                }
             }
             self.world.drop_dead_overrides();
         }

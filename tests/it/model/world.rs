@@ -148,7 +148,22 @@ impl World {
         text + &self.waivers
     }
 
-    pub fn heading(&self, (table, ids): &Path) -> String {
+    /// The paths that a section of the config reaches.
+    pub fn paths_under(&self, heading: &str) -> Vec<Path> {
+        let is_shared = |id: Id| {
+            self.messages.iter().any(|message| {
+                message.fields.iter().any(|field| {
+                    field.id == id
+                        && heading == format!("[fields.\"t.{}.{}\"]", message.name, field.name)
+                })
+            })
+        };
+        let mut paths = self.paths();
+        paths.retain(|path| self.heading(path) == heading || is_shared(*path.1.last().unwrap()));
+        paths
+    }
+
+    fn heading(&self, (table, ids): &Path) -> String {
         let names: Vec<_> = ids.iter().map(|id| self.field(*id).unwrap().name.as_str()).collect();
         format!("[tables.{}.columns.\"{}\"]", TABLES[*table], names.join("."))
     }
@@ -172,7 +187,7 @@ impl World {
             .unwrap()
     }
 
-    fn setting(&self, path: &Path, key: &str) -> Option<&str> {
+    pub fn setting(&self, path: &Path, key: &str) -> Option<&str> {
         Some(self.overrides.get(path)?.get(key)?.trim_matches('"'))
     }
 

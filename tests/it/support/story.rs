@@ -56,6 +56,12 @@ impl Story {
     }
 
     #[track_caller]
+    pub fn edit(&self, path: &str, from: &str, to: &str) -> &Self {
+        self.sandbox.edit(path, from, to);
+        self
+    }
+
+    #[track_caller]
     pub fn record(&self) -> &Self {
         if self.read("bqschema.toml").contains("schema_dir") {
             self.run("generate").exits(0);

@@ -1,0 +1,79 @@
+//! Refuses keys of `[types]` and `[fields]` that match nothing in the protos.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::config::{Config, ConfigError, Entry};
+use crate::compile::{Profile, check_overrides};
+use crate::error::{Problem, Result};
+use crate::proto::{FieldType, Linked};
+use crate::text::{dotted, nearest, suggest};
+
+/// `link_others` links the tables that are not selected. It is called only if a key may be theirs.
+pub(super) fn check_field_keys(
+    config: &Config,
+    linked: &Linked,
+    link_others: impl FnOnce() -> Result<Linked>,
+) -> Result<()> {
+    let fields = &config.mapping.fields;
+    if fields.is_empty() {
+        return Ok(());
+    }
+    let others;
+    let mut types: BTreeMap<_, _> = linked.types().map(|ty| (ty.name(), ty)).collect();
+    if !fields.keys().all(|message| types.contains_key(message.as_str())) {
+        others = link_others()?;
+        types.extend(others.types().map(|ty| (ty.name(), ty)));
+    }
+    for (name, overrides) in fields.iter() {
+        if let Some(FieldType::Message(_, message)) = types.get(name.as_str()) {
+            check_overrides(message, name, overrides)?;
+        } else if let Some((field, entry)) = overrides.first_key_value() {
+            let messages = types
+                .values()
+                .filter(|ty| matches!(ty, FieldType::Message(..)))
+                .map(|ty| ty.name());
+            let help = suggest(name, messages);
+            let problem = ConfigError::UnusedMessage {
+                key: dotted(name, field),
+                message: name.clone(),
+                help,
+            };
+            return Err(problem.at(&entry.position));
+        }
+    }
+    Ok(())
+}
+
+/// A `[types]` key that no table uses may be there for later, unless it looks like a slip.
+pub(super) fn check_type_keys<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    linked: &Linked,
+) -> Result<()> {
+    let used: HashSet<_> = linked.types().map(|ty| ty.name()).collect();
+    let mut seen = HashSet::default();
+    for (key, (_, line)) in
+        entries.flat_map(|entry| &entry.mapping.types).flat_map(|types| types.iter())
+    {
+        let known = || used.iter().copied().chain(Profile::mapped_types().map(|name| name as &str));
+        if !seen.insert(key)
+            || used.contains(key.as_str())
+            || Profile::mapped_types().any(|name| name == key)
+        {
+            continue;
+        }
+        // Two versions of one package are near each other on purpose.
+        let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+        let help = match nearest(key, 2, known())
+            .filter(|near| !key.contains('.') || letters(near) != letters(key))
+        {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if key.contains('.') => continue,
+            None => "use a scalar type, `enum`, or a message's or enum's full name, in quotes"
+                .to_owned(),
+        };
+        return Err(ConfigError::UnknownProtoType { name: key.clone(), help }.at(line));
+    }
+    Ok(())
+}
