@@ -49,6 +49,16 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first few items, and how many more there are.
+pub(crate) fn some_of<T>(items: &[T], describe: impl Fn(&T) -> String) -> String {
+    const MOST_SHOWN: usize = 10;
+    let mut shown: Vec<_> = items.iter().take(MOST_SHOWN).map(describe).collect();
+    if items.len() > MOST_SHOWN {
+        shown.push(format!("and {} more", items.len() - MOST_SHOWN));
+    }
+    shown.join(", ")
+}
+
 /// A double-quoted literal that TOML, protobuf, GoogleSQL and HCL all read back as `text`.
 pub(crate) fn quoted(text: &str) -> String {
     let mut literal = String::with_capacity(text.len() + 2);

@@ -18,6 +18,7 @@ use crate::schema::duration;
 Examples:
   bqschemaupdater schema -m shop.Order     print a message's schema
   bqschemaupdater init                     start a bqschema.toml
+  bqschemaupdater adopt acme.events        or start it from the tables that exist
   bqschemaupdater check                    is my edit safe? (offline)
   bqschemaupdater apply --local tables     rehearse, with no account
   bqschemaupdater apply --env dev          create or update the tables
@@ -83,6 +84,11 @@ pub(super) enum Command {
         after_help = "Example:\n  bqschemaupdater init -m shop.Order --project acme-prod --dataset events"
     )]
     Init(InitArgs),
+    /// Write the config and the files for tables that exist, and change no table
+    #[command(after_help = "Examples:
+  bqschemaupdater adopt acme-prod.events
+  bqschemaupdater adopt acme-prod.events.orders -m shop.Order")]
+    Adopt(AdoptArgs),
     /// Print a .proto file for a schema file or a live table
     #[command(after_help = "Examples:
   bqschemaupdater import orders.json -m shop.Order > order.proto
@@ -324,6 +330,27 @@ pub(super) struct InitArgs {
     /// The tables' dataset
     #[arg(long, default_value = "your_dataset")]
     pub dataset: String,
+    /// An import root; may be repeated [default: from buf.yaml or go.mod, else guessed]
+    #[arg(short = 'I', long, value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct AdoptArgs {
+    /// A dataset, or one table in it
+    #[arg(value_name = "PROJECT.DATASET[.TABLE]")]
+    pub source: String,
+    /// The table's message. For a dataset, consider only these; may be repeated
+    #[arg(long, short, value_name = "pkg.Msg")]
+    pub message: Vec<String>,
+    /// An import root to add to the config; may be repeated
+    #[arg(short = 'I', long, value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// The config to create or extend [default: the nearest bqschema.toml upwards, else a new one here]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub store: StoreArgs,
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! The program: arguments, prompts and printing. It is not part of the library's API.
 
+mod adopt;
 mod args;
 mod connection;
 mod deploy;
@@ -33,6 +34,9 @@ enum UsageError {
     #[error("there is no file or table `{0}`")]
     #[diagnostic(help("give a schema file's path, or a table as PROJECT.DATASET.TABLE"))]
     NothingToImport(String),
+    #[error("no table was adopted from {0}, so nothing was written")]
+    #[diagnostic(help("{1}"))]
+    NothingAdopted(String, &'static str),
     #[error("{0}")]
     #[diagnostic(help(
         "`bqschemaupdater -help` lists the Go tool's flags; other options go after a command, as `bqschemaupdater --help` shows"
@@ -109,6 +113,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
         }
         Command::Encode(args) => plain(encode::run(args)),
         Command::Init(args) => plain(setup::init(args)),
+        Command::Adopt(args) => plain(adopt::run(&args)),
         Command::Import(args) => plain(setup::import(&args)),
         Command::Options { dir } => plain(setup::options(&dir)),
         Command::Explain { rule } => plain(offline::explain(rule.as_deref())),

@@ -6,7 +6,7 @@ use super::args::{ImportArgs, InitArgs};
 use super::connection::block_on;
 use super::{Exit, UsageError, output};
 use crate::error::Result;
-use crate::files::current_dir;
+use crate::files::{current_dir, existing};
 use crate::project::config::FILE_NAME;
 use crate::project::import::{Import, write_option_files};
 use crate::project::init::{self, Request};
@@ -15,15 +15,14 @@ use crate::table::TableId;
 use crate::text::{counted, printable};
 
 pub(super) fn init(args: InitArgs) -> Result<Exit> {
-    let request = Request { messages: args.message, project: args.project, dataset: args.dataset };
-    let done = init::init(&current_dir()?, &request)?;
-    done.warnings.iter().for_each(output::warn);
-    let next = match done.tables {
-        0 => "Next: add a table to it, and run `bqschemaupdater generate`.",
-        _ => {
-            "The tables' names are guesses. Correct them, the project and the dataset, and run `plan`\nif the tables exist. Then run `generate`, and commit."
-        }
-    };
+    let include = args.include.iter().map(|folder| existing(folder)).collect::<Result<_>>()?;
+    let request =
+        Request { messages: args.message, project: args.project, dataset: args.dataset, include };
+    let mut warnings = Vec::new();
+    let done = init::init(&current_dir()?, &request, &mut warnings);
+    warnings.iter().for_each(output::warn);
+    let done = done?;
+    let next = "The tables' names are guesses. Correct them, the project and the dataset, and run `plan`\nif the tables exist. Then run `generate`, and commit.";
     let (tables, files) = (counted(done.tables, "table"), counted(done.files, "schema file"));
     output::say(&format!("Wrote {FILE_NAME} with {tables}, and {files}.\n{next}"))?;
     Ok(Exit::Fine)

@@ -111,9 +111,13 @@ impl<'a> Declared<'a> {
             .filter(|text| !text.trim().is_empty())
     }
 
+    /// As it is written, which may be a name from `[policy_tags]`.
+    pub fn policy_tag(&self) -> Option<String> {
+        self.text(|config| &config.policy_tag, |options| &options.policy_tag)
+    }
+
     pub fn policy_tags(&self) -> Result<Option<Vec<String>>> {
-        let Some(declared) = self.text(|config| &config.policy_tag, |options| &options.policy_tag)
-        else {
+        let Some(declared) = self.policy_tag() else {
             return Ok(None);
         };
         let entry = self.entries().find(|entry| entry.policy_tag.is_some());

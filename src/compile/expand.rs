@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::comments::{describe, describe_column, valid_values};
 use super::conversion::{conversion, general_type, value_type};
 use super::declared::Declared;
-use super::mapping::{check_overrides, refuse_inner};
-use super::protected::Guard;
+use super::mapping::{NO_OVERRIDES, check_overrides, refuse_inner};
+use super::protected::{Guard, holds_whole_message};
 use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result};
@@ -27,7 +27,6 @@ use crate::text::dotted;
 const MAX_OPEN_MESSAGES: usize = 64;
 /// Bounds the search through messages that refer to each other and yield no columns.
 const MAX_FIELDS_VISITED: usize = 1_000_000;
-const NO_OVERRIDES: &Overrides = &Overrides::new();
 
 pub(crate) fn compile_message(
     linked: &Linked,
@@ -286,8 +285,7 @@ impl<'a> Expansion<'a> {
             };
         }
         refuse_inner(path, inner)?;
-        let holds_whole_message = matches!(column.ty.kind, Kind::String | Kind::Json | Kind::Bytes);
-        if holds_whole_message
+        if holds_whole_message(column.ty.kind)
             && !matches!(shape, Shape::Dropped)
             && column.policy_tags.is_none()
             && let Some(found) = self.guard.find(id, &self.open)

@@ -33,6 +33,8 @@ pub(crate) struct Mapping {
 /// The overrides of one message's fields, by field name.
 pub(crate) type Overrides = BTreeMap<String, ColumnOverride>;
 
+pub(super) const NO_OVERRIDES: &Overrides = &Overrides::new();
+
 /// An empty `default` or `policy_tag` takes away the proto's.
 #[derive(Clone, Default)]
 pub(crate) struct ColumnOverride {

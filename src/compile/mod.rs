@@ -6,6 +6,8 @@ mod declared;
 #[cfg(feature = "cli")]
 pub(crate) mod decompile;
 mod expand;
+#[cfg(feature = "cli")]
+pub(crate) mod fit;
 mod mapping;
 mod profile;
 mod protected;

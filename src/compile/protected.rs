@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Mapping, Overrides};
 use crate::proto::{FieldType, Linked, TypeId};
+use crate::schema::Kind;
 
 pub(super) struct Protected {
     pub field: String,
@@ -17,6 +18,11 @@ pub(super) struct Guard<'a> {
     configured: HashMap<(TypeId, i32), &'static str>,
     /// What has been searched. Without the config's paths, the answer is the same from anywhere.
     clean: HashSet<(TypeId, bool)>,
+}
+
+/// Whether a column of this kind, if its field is a message, holds all that is inside that.
+pub(super) fn holds_whole_message(kind: Kind) -> bool {
+    matches!(kind, Kind::String | Kind::Json | Kind::Bytes)
 }
 
 fn protection(is_ignored: bool, policy_tag: Option<&String>) -> Option<&'static str> {
@@ -66,7 +72,6 @@ impl<'a> Guard<'a> {
         while let Some((ty, is_repeat)) = pending.pop() {
             let FieldType::Message(id, message) = ty else { continue };
             let is_repeat = is_repeat || open.contains(&id);
-            // Marking early is sound, since compilation stops at the first find.
             if !self.clean.insert((id, is_repeat)) {
                 continue;
             }
@@ -84,6 +89,8 @@ impl<'a> Guard<'a> {
                 let by_config =
                     if is_repeat { self.configured.get(&(id, field.number)) } else { None };
                 if let Some(protection) = everywhere.or(by_config.copied()) {
+                    // The messages were marked before their search had ended.
+                    self.clean.clear();
                     return Some(Protected {
                         field: format!("{}.{}", message.name, field.name),
                         protection,

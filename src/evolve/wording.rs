@@ -9,7 +9,7 @@ use super::change::Permission;
 use super::{Change, ChangeKind};
 use crate::schema::{ColumnSource, Conversion, Partitioning, limits};
 use crate::source::shown;
-use crate::text::counted;
+use crate::text::{counted, some_of};
 
 /// The change's line in a diff, such as `id REQUIRED → NULLABLE`.
 pub(crate) fn headline(change: &Change) -> String {
@@ -210,15 +210,6 @@ fn setting(name: &str, before: Option<impl Display>, after: impl Display) -> Str
 
 fn list(items: &[String]) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
-}
-
-fn some_of<T>(items: &[T], describe: impl Fn(&T) -> String) -> String {
-    const MOST_SHOWN: usize = 10;
-    let mut shown: Vec<_> = items.iter().take(MOST_SHOWN).map(describe).collect();
-    if items.len() > MOST_SHOWN {
-        shown.push(format!("and {} more", items.len() - MOST_SHOWN));
-    }
-    shown.join(", ")
 }
 
 fn field(source: &ColumnSource) -> String {

@@ -22,18 +22,22 @@ use crate::source::Source;
 use crate::table::Settings;
 
 /// What one table was.
+#[derive(Clone)]
 pub(super) struct Baseline<'a> {
     /// Every column that it had, with its source where that is known.
     pub schema: Cow<'a, Schema>,
     pub places: Places,
     pub settings: Option<Settings>,
     pub knowledge: Knowledge,
+    pub is_adopted: bool,
 }
 
 /// How much a baseline knows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Knowledge {
     Lock,
+    /// What `adopt` saw on a table that no commit has yet.
+    Adoption,
     /// A schema file, and perhaps the protos of its time.
     SchemaFile,
     /// Only protos, which do not say what their reserved names stood for.
@@ -60,6 +64,7 @@ struct Record {
     lock: Option<Arc<Source>>,
     has_schema_file: bool,
     places: Places,
+    is_adopted: bool,
     /// Where there is no lock, what the revision's protos compile to.
     compiled: Option<Schema>,
 }
@@ -122,6 +127,7 @@ impl<'a> Baselines<'a> {
             lock: None,
             has_schema_file: schemas.contains(key),
             places,
+            is_adopted: false,
             compiled: None,
         };
         let mut unclaimed: BTreeSet<&str> = locks.union(&schemas).copied().collect();
@@ -143,7 +149,8 @@ impl<'a> Baselines<'a> {
             if let Some(source) = source
                 && (is_table || lock::is_ours(&source.text))
             {
-                record.places = Header::salvage(&source).places;
+                let header = Header::salvage(&source);
+                (record.places, record.is_adopted) = (header.places, header.is_adopted);
                 record.lock = Some(source);
             }
         }
@@ -214,10 +221,23 @@ impl<'a> Baselines<'a> {
             .collect()
     }
 
+    /// Whether the table had an entry or a lock. A schema file alone may be another tool's.
+    pub fn knows(&self, table: &ProjectTable) -> bool {
+        self.record_of(table).is_some_and(|record| record.entry.is_some() || record.lock.is_some())
+    }
+
+    pub fn is_adopted(&self, table: &ProjectTable) -> bool {
+        self.record_of(table).is_some_and(|record| record.is_adopted)
+    }
+
+    fn record_of(&self, table: &ProjectTable) -> Option<&Record> {
+        Some(&self.records[*self.continued.get(table.name())?])
+    }
+
     /// `None` for a table that is new.
     pub fn of(&self, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
-        let Some(&index) = self.continued.get(table.name()) else { return Ok(None) };
-        let baseline = self.load(&self.records[index], table);
+        let Some(record) = self.record_of(table) else { return Ok(None) };
+        let baseline = self.load(record, table);
         baseline.map_err(|error| {
             self.revision.map_or(error.clone(), |revision| revision.unreadable(&error))
         })
@@ -232,9 +252,10 @@ impl<'a> Baselines<'a> {
         table: &'t ProjectTable,
         header: Header,
     ) -> Option<Baseline<'t>> {
-        let record = &self.records[*self.continued.get(table.name())?];
+        let record = self.record_of(table)?;
         let (then, now) = (record.paths.as_ref()?, project.paths_of(table)?);
         let old_lock = record.lock.as_ref()?;
+        let header = Header { is_adopted: record.is_adopted, ..header };
         let lock = lock::write(&header, &table.schema);
         if old_lock.text != lock || !project.files().holds(&now.lock, &lock) {
             return None;
@@ -249,6 +270,7 @@ impl<'a> Baselines<'a> {
             places: record.places.clone(),
             settings,
             knowledge: Knowledge::Lock,
+            is_adopted: record.is_adopted,
         })
     }
 
@@ -281,6 +303,7 @@ impl<'a> Baselines<'a> {
             places: record.places.clone(),
             settings,
             knowledge,
+            is_adopted: record.is_adopted,
         }))
     }
 

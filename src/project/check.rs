@@ -3,14 +3,14 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::baseline::Baselines;
+use super::baseline::{Baseline, Baselines, Knowledge};
 use super::config::ConfigError;
 use super::git::History;
 use super::on_disk::report_of;
 use super::stored::StoredTable;
 use super::update::Update;
 use super::verdict::{Parent, Verdict};
-use super::{Project, ProjectError};
+use super::{Project, ProjectError, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Take, Target, take_columns};
 use crate::files::Files;
@@ -69,8 +69,8 @@ impl fmt::Display for Compared {
     }
 }
 
-struct Review<'a> {
-    verdicts: Vec<Verdict<'a>>,
+pub(super) struct Review<'a> {
+    pub verdicts: Vec<Verdict<'a>>,
     /// For each verdict, unless it is refused, it is known to be current, or there is no `schema_dir`.
     updates: Vec<Option<Update>>,
     removed_tables: Vec<TableReport>,
@@ -88,7 +88,7 @@ impl Project {
     /// Judges the change since the baseline, offline, as `check` does.
     pub fn check(&self) -> Result<Check> {
         let history = self.history()?;
-        let mut review = self.review(&history)?;
+        let mut review = self.review(&history, &self.parents(&history)?)?;
         for (verdict, update) in review.verdicts.iter_mut().zip(&review.updates) {
             let findings = update.as_ref().map(|update| update.findings(verdict, Target::File));
             verdict.changes.extend(findings.unwrap_or_default());
@@ -107,7 +107,8 @@ impl Project {
         if self.staged.is_some() {
             return Err(ProjectError::GeneratingStaged.into());
         }
-        let review = self.review(&self.history()?)?;
+        let history = self.history()?;
+        let review = self.review(&history, &self.parents(&history)?)?;
         let report = review.report();
         if report.is_refused() {
             return Ok(Generated { report, written: Vec::new() });
@@ -119,7 +120,7 @@ impl Project {
         Ok(Generated { report, written: written.concat() })
     }
 
-    fn history(&self) -> Result<History> {
+    pub(super) fn history(&self) -> Result<History> {
         for table in &self.tables {
             self.place_of(table)?;
         }
@@ -132,9 +133,8 @@ impl Project {
         }
     }
 
-    fn review(&self, history: &History) -> Result<Review<'_>> {
-        let parents = self.parents(history)?;
-        let mut verdicts = self.judge(&parents)?;
+    pub(super) fn review(&self, history: &History, parents: &[Parent]) -> Result<Review<'_>> {
+        let mut verdicts = self.judge(parents)?;
         // A setting that names a renamed column is right again once the rename is dealt with.
         let mut changes = verdicts.iter().flat_map(|verdict| &verdict.changes);
         if !changes.any(|change| change.is_refused() && change.rule() == Rule::ColumnRenamed) {
@@ -158,16 +158,33 @@ impl Project {
         Ok(Review { verdicts, updates, removed_tables })
     }
 
-    fn parents<'a>(&'a self, history: &'a History) -> Result<Vec<Parent<'a>>> {
+    pub(super) fn parents<'a>(&'a self, history: &'a History) -> Result<Vec<Parent<'a>>> {
         let mut parents = Vec::new();
         for parent in &history.parents {
             let fork = parent.fork.as_ref().map(|fork| Baselines::at(fork, self)).transpose()?;
-            parents.push(Parent { baselines: Baselines::at(&parent.revision, self)?, fork });
+            parents.push(Parent { fork, ..Parent::new(Baselines::at(&parent.revision, self)?) });
         }
-        if parents.is_empty() {
+        let on_disk = || -> Result<_> {
             let mut baselines = Baselines::of_files(self)?;
             baselines.mends_conflicts = true;
-            parents.push(Parent { baselines, fork: None });
+            Ok(baselines)
+        };
+        if parents.is_empty() {
+            return Ok(vec![Parent::new(on_disk()?)]);
+        }
+        let is_new =
+            |table: &&ProjectTable| !parents.iter().any(|parent| parent.baselines.knows(table));
+        let new_tables: Vec<_> = self.tables.iter().filter(is_new).collect();
+        if !new_tables.is_empty() {
+            let on_disk = on_disk()?;
+            for table in new_tables.into_iter().filter(|table| on_disk.is_adopted(table)) {
+                let baseline = on_disk
+                    .of(table)?
+                    .map(|baseline| Baseline { knowledge: Knowledge::Adoption, ..baseline });
+                parents[0]
+                    .adopted
+                    .extend(baseline.map(|baseline| (table.name().to_owned(), baseline)));
+            }
         }
         Ok(parents)
     }

@@ -34,7 +34,12 @@ pub(super) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn header(&self, partitioning: Option<Partitioning>) -> Header {
-        Header { places: self.places.clone(), partitioning, expiry: self.table.settings.expiry }
+        Header {
+            places: self.places.clone(),
+            partitioning,
+            expiry: self.table.settings.expiry,
+            is_adopted: false,
+        }
     }
 
     pub fn compare(&self, baseline: Option<&Baseline>) -> Comparison<'a> {
@@ -44,6 +49,9 @@ impl<'a> Subject<'a> {
             if is_continued { self.continuing(baseline) } else { self.as_new_table() };
         if !is_continued {
             take_columns(comparison.merged.to_mut(), &baseline.schema, Take::Retired);
+        }
+        if is_continued && baseline.knowledge == Knowledge::Adoption {
+            comparison.changes.splice(..0, self.as_new_table().changes);
         }
         if let Some((before, after)) = self.places.first_move(&baseline.places) {
             let kind = ChangeKind::TableMoved {

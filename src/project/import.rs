@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::config::{ConfigText, FILE_NAME, Layout};
 use crate::compile::decompile::decompile;
 use crate::error::Result;
 use crate::files::{Disk, FileError, MAX_DATA_MIB, write_if_changed};
 use crate::proto::options;
-use crate::schema::{Partitioning, Schema};
+use crate::schema::Schema;
 use crate::table::{Settings, TableId};
-use crate::text::{quoted, toml_key};
 
 pub(crate) struct Import {
     pub proto: String,
@@ -44,54 +44,15 @@ impl Import {
 }
 
 fn config_entry(id: &TableId, message: &str, settings: &Settings) -> String {
-    let mut lines = vec![
-        "# The table's entry for bqschema.toml:".to_owned(),
-        format!("[tables.{}]", toml_key(&id.table)),
-        format!("message = {}", quoted(message)),
-        format!("project = {}", quoted(&id.project)),
-        format!("dataset = {}", quoted(&id.dataset)),
-    ];
-    let partition = match &settings.partitioning {
-        Some(Partitioning::Time { column, unit }) => {
-            let field = column.as_ref().map(|column| format!("field = {}, ", quoted(column)));
-            let expiry = settings.expiry.map(|expiry| format!(", expiration = \"{expiry}\""));
-            Some(format!(
-                "{}unit = \"{}\"{}",
-                field.unwrap_or_default(),
-                unit.name().to_lowercase(),
-                expiry.unwrap_or_default()
-            ))
-        }
-        Some(Partitioning::Range { column, start, end, interval }) => Some(format!(
-            "field = {}, range = {{ start = {start}, end = {end}, interval = {interval} }}",
-            quoted(column)
-        )),
-        Some(Partitioning::Unpartitioned) | None => None,
-    };
-    if let Some(partition) = partition {
-        lines.push(format!("partition = {{ {partition} }}"));
-        if settings.require_partition_filter == Some(true) {
-            lines.push("require_partition_filter = true".to_owned());
-        }
+    let (mut text, section) = (ConfigText::new(Path::new(FILE_NAME)), ["tables", &id.table]);
+    text.set(&section, "message", message);
+    text.set(&section, "project", &id.project);
+    text.set(&section, "dataset", &id.dataset);
+    text.set_layout(&section, &Layout::of(settings, &[]), &Layout::default());
+    if let Some(name) = &settings.friendly_name {
+        text.set(&section, "friendly_name", name);
     }
-    if let Some(columns) = &settings.clustering {
-        lines.push(format!(
-            "cluster = [{}]",
-            columns.iter().map(|column| quoted(column)).collect::<Vec<_>>().join(", ")
-        ));
-    }
-    if !settings.labels.is_empty() {
-        let labels: Vec<_> = settings
-            .labels
-            .iter()
-            .map(|(key, value)| format!("{} = {}", toml_key(key), quoted(value)))
-            .collect();
-        lines.push(format!("labels = {{ {} }}", labels.join(", ")));
-    }
-    lines.extend(
-        settings.friendly_name.as_ref().map(|name| format!("friendly_name = {}", quoted(name))),
-    );
-    lines.join("\n")
+    format!("# The table's entry for {FILE_NAME}:\n{}", text.to_string().trim())
 }
 
 /// Writes nothing if one of the files is there with other content.

@@ -1,5 +1,7 @@
 //! A project: `bqschema.toml`, its tables compiled, and their review against a baseline.
 
+#[cfg(feature = "cli")]
+pub(crate) mod adopt;
 mod at_revision;
 mod baseline;
 mod builder;

@@ -15,8 +15,7 @@ impl Project {
         if self.config.schema_dir.is_none() {
             return Ok(self.tables.iter().map(|table| self.unjudged(table)).collect());
         }
-        let mut verdicts =
-            self.judge(&[Parent { baselines: Baselines::of_files(self)?, fork: None }])?;
+        let mut verdicts = self.judge(&[Parent::new(Baselines::of_files(self)?)])?;
         if verdicts.iter().any(Verdict::is_refused) {
             return Err(Refusal::Unsafe(report_of(&verdicts)).into());
         }

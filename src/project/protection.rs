@@ -46,7 +46,10 @@ impl<'a> Protection<'a> {
             exposures: Vec::new(),
         };
         let continued = verdict.baselines.iter().map(|baseline| {
-            baseline.as_ref().filter(|baseline| verdict.header.places.continues(&baseline.places))
+            // A mark in a file that is not committed must not let an open column through.
+            let baseline =
+                baseline.as_ref().filter(|baseline| baseline.knowledge != Knowledge::Adoption);
+            baseline.filter(|baseline| verdict.header.places.continues(&baseline.places))
         });
         let olds: Vec<_> = continued.map(|baseline| Some(&*baseline?.schema)).collect();
         search.record(&Path::root(), &verdict.schema, &olds, &[], None);

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::baseline::{Baseline, Baselines, Knowledge};
 use super::comparison::{Comparison, Side, Subject, join};
 use super::config::Allow;
@@ -23,6 +25,21 @@ pub(super) struct Parent<'a> {
     pub baselines: Baselines<'a>,
     /// For each parent but the first, where it forked from the first.
     pub fork: Option<Baselines<'a>>,
+    /// For the first parent: what `adopt` saw of the tables that no parent knows, by their keys.
+    pub adopted: HashMap<String, Baseline<'static>>,
+}
+
+impl<'a> Parent<'a> {
+    pub fn new(baselines: Baselines<'a>) -> Self {
+        Self { baselines, fork: None, adopted: HashMap::default() }
+    }
+
+    fn baseline_of(&self, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
+        match self.adopted.get(table.name()) {
+            Some(baseline) => Ok(Some(baseline.clone())),
+            None => self.baselines.of(table),
+        }
+    }
 }
 
 pub(crate) struct Verdict<'a> {
@@ -80,13 +97,10 @@ impl Project {
             )
         {
             let comparison = subject.compare(Some(&baseline));
-            return Ok(Verdict {
-                baselines: vec![Some(baseline)],
-                ..Verdict::new(subject, comparison)
-            });
+            return Ok(Verdict::new(subject, comparison, vec![Some(baseline)]));
         }
         let baselines =
-            parents.iter().map(|parent| parent.baselines.of(table)).collect::<Result<Vec<_>>>()?;
+            parents.iter().map(|parent| parent.baseline_of(table)).collect::<Result<Vec<_>>>()?;
         let mut sides = Vec::new();
         for (parent, baseline) in parents.iter().zip(&baselines) {
             let at_fork = parent.fork.as_ref().map(|fork| fork.of(table)).transpose()?.flatten();
@@ -97,14 +111,14 @@ impl Project {
             });
         }
         let comparison = join(sides).unwrap_or_else(|| subject.compare(None));
-        Ok(Verdict { baselines, ..Verdict::new(subject, comparison) })
+        Ok(Verdict::new(subject, comparison, baselines))
     }
 
     /// The verdict on a table that has nothing to be compared with.
     pub(super) fn unjudged<'a>(&self, table: &'a ProjectTable) -> Verdict<'a> {
         let subject = self.subject(table);
         let comparison = Comparison { changes: Vec::new(), ..subject.compare(None) };
-        Verdict::new(subject, comparison)
+        Verdict::new(subject, comparison, Vec::new())
     }
 
     fn subject<'a>(&self, table: &'a ProjectTable) -> Subject<'a> {
@@ -136,15 +150,20 @@ impl Project {
 }
 
 impl<'a> Verdict<'a> {
-    fn new(subject: Subject<'a>, comparison: Comparison<'a>) -> Self {
+    fn new(
+        subject: Subject<'a>,
+        comparison: Comparison<'a>,
+        baselines: Vec<Option<Baseline<'a>>>,
+    ) -> Self {
+        let is_adopted = baselines.iter().flatten().any(|baseline| baseline.is_adopted);
         Self {
             table: subject.table,
             changes: comparison.changes,
             schema: comparison.merged,
-            header: subject.header(comparison.partitioning),
+            header: Header { is_adopted, ..subject.header(comparison.partitioning) },
             situation: subject.situation,
             unused_allows: Vec::new(),
-            baselines: Vec::new(),
+            baselines,
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::parallel;
 /// A file that was found, and perhaps not parsed yet.
 pub(crate) struct Surveyed {
     pub path: PathBuf,
-    file: Arc<File>,
+    pub(super) file: Arc<File>,
 }
 
 impl Surveyed {

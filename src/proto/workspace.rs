@@ -70,6 +70,13 @@ impl<'a> Workspace<'a> {
         Ok((linked, read))
     }
 
+    /// Links a message of a file that a survey found.
+    #[cfg(feature = "cli")]
+    pub fn link_surveyed(&self, home: &Surveyed, name: &str) -> Result<Linked> {
+        let graph = ImportGraph::load(&self.0, std::slice::from_ref(&home.file))?;
+        link::link(&self.0, &graph, [(graph.starts[0], name)].into_iter())
+    }
+
     /// Links the message first, and then all that an `Any` inside it can be expected to hold: the
     /// messages of its file and of that file's imports, and Google's well-known types.
     pub fn link_with_neighbours(&self, name: &str) -> Result<Linked> {

@@ -176,6 +176,16 @@ impl Type {
         Ok(Self { kind, parameters })
     }
 
+    /// Refuses a type that a server has given, and that no config could state.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check(self) -> Result<(), SchemaError> {
+        if self.kind != Kind::Unknown && self.is_valid() {
+            Ok(())
+        } else {
+            Err(SchemaError::BadParameters(self.to_string()))
+        }
+    }
+
     fn is_valid(&self) -> bool {
         let fits = |precision: u64, scale, max_scale, max_whole| {
             scale <= max_scale && (1..=max_whole).contains(&precision.saturating_sub(scale))

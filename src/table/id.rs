@@ -12,6 +12,12 @@ pub(crate) struct TableId {
     pub table: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DatasetId {
+    pub project: String,
+    pub dataset: String,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum IdPart {
     Project,
@@ -46,25 +52,45 @@ impl IdPart {
     }
 }
 
-impl TableId {
-    /// Splits from the right, since a domain-scoped project holds dots and a colon.
-    pub fn parse(text: &str) -> Result<Self, SettingsError> {
-        let split = text
-            .rsplit_once('.')
-            .and_then(|(rest, table)| Some((rest.rsplit_once(['.', ':'])?, table)));
-        let ((project, dataset), table) =
-            split.ok_or_else(|| SettingsError::BadId(text.to_owned()))?;
+impl DatasetId {
+    /// Splits from the right, since a domain-scoped project holds dots and a colon. `None` if the
+    /// text has too few or too many parts.
+    pub fn split(text: &str) -> Option<Self> {
+        let (project, dataset) = text.rsplit_once(['.', ':'])?;
         if project.contains('.') && !project.contains(':') {
-            return Err(SettingsError::BadId(text.to_owned()));
+            return None;
         }
-        IdPart::Project.check(project)?;
-        IdPart::Dataset.check(dataset)?;
-        IdPart::Table.check(table)?;
-        Ok(Self {
-            project: project.to_owned(),
-            dataset: dataset.to_owned(),
+        Some(Self { project: project.to_owned(), dataset: dataset.to_owned() })
+    }
+
+    pub fn check(&self) -> Result<(), SettingsError> {
+        IdPart::Project.check(&self.project)?;
+        IdPart::Dataset.check(&self.dataset)
+    }
+
+    pub fn table(&self, table: &str) -> TableId {
+        TableId {
+            project: self.project.clone(),
+            dataset: self.dataset.clone(),
             table: table.to_owned(),
-        })
+        }
+    }
+}
+
+impl fmt::Display for DatasetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.project, self.dataset)
+    }
+}
+
+impl TableId {
+    pub fn parse(text: &str) -> Result<Self, SettingsError> {
+        let split =
+            text.rsplit_once('.').and_then(|(rest, table)| Some((DatasetId::split(rest)?, table)));
+        let (dataset, table) = split.ok_or_else(|| SettingsError::BadId(text.to_owned()))?;
+        dataset.check()?;
+        IdPart::Table.check(table)?;
+        Ok(dataset.table(table))
     }
 }
 

@@ -46,6 +46,18 @@ impl Local {
         read(&self.path(id)?)
     }
 
+    /// The names of the dataset's tables.
+    #[cfg(feature = "cli")]
+    pub fn list(&self, dataset: &super::DatasetId) -> Result<Vec<String>> {
+        let mut ids: Vec<_> = self.index()?.into_keys().collect();
+        // A file under our own name for it need not say which table it holds.
+        for entry in Disk.list(&self.folder)? {
+            let name = percent_encoding::percent_decode_str(&entry.name).decode_utf8_lossy();
+            ids.extend(name.strip_suffix(".json").and_then(|id| TableId::parse(id).ok()));
+        }
+        Ok(ids.into_iter().filter(|id| id.dataset_id() == *dataset).map(|id| id.table).collect())
+    }
+
     fn path(&self, id: &TableId) -> Result<PathBuf> {
         let own =
             self.folder.join(format!("{}.json", utf8_percent_encode(&id.to_string(), ESCAPED)));

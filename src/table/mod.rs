@@ -13,6 +13,8 @@ mod consent;
 #[cfg(feature = "bigquery")]
 mod deployment;
 mod id;
+#[cfg(feature = "cli")]
+mod live;
 #[cfg(feature = "bigquery")]
 mod local;
 #[cfg(feature = "bigquery")]
@@ -43,12 +45,21 @@ pub use {
     store::Store,
     wanted::Table,
 };
+#[cfg(feature = "cli")]
+pub(crate) use {
+    id::DatasetId,
+    live::{Found, LiveTable, Selection},
+};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SettingsError {
     #[error("`{0}` is not a table id")]
     #[diagnostic(help("write it as project.dataset.table or project:dataset.table"))]
     BadId(String),
+    #[cfg(feature = "cli")]
+    #[error("`{0}` is neither a dataset nor a table")]
+    #[diagnostic(help("write it as project.dataset or project.dataset.table"))]
+    BadSelection(String),
     #[error("`{id}` is not a valid {part} id")]
     #[diagnostic(help("use {allowed}"))]
     BadIdPart { part: &'static str, id: String, allowed: &'static str },

@@ -40,7 +40,7 @@ impl TablePlan {
     pub(super) fn creation(table: &Table, dataset: &Dataset, consent: &Consent) -> Result<Self> {
         let mut changes = Vec::new();
         if let Dataset::Missing = dataset {
-            let dataset = table.id.dataset_id();
+            let dataset = table.id.dataset_id().to_string();
             let location = consent
                 .new_dataset_location
                 .clone()

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::id::DatasetId;
 use super::{Settings, TableId};
 use crate::error::Result;
 use crate::schema::{Expiry, Partitioning, TimeUnit};
@@ -105,8 +106,8 @@ impl TableId {
         })
     }
 
-    pub fn dataset_id(&self) -> String {
-        format!("{}.{}", self.project, self.dataset)
+    pub fn dataset_id(&self) -> DatasetId {
+        DatasetId { project: self.project.clone(), dataset: self.dataset.clone() }
     }
 
     pub fn reference(&self) -> Value {

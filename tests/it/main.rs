@@ -1,5 +1,6 @@
 //! The program and the library, through their real interfaces.
 
+mod adopt;
 mod apply;
 mod bad_input;
 mod build_script;

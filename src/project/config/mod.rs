@@ -1,8 +1,12 @@
 //! `bqschema.toml`, checked, with its paths made absolute.
 
 mod columns;
+#[cfg(feature = "cli")]
+mod edit;
 mod env;
 mod format;
+#[cfg(feature = "cli")]
+mod layout;
 mod read;
 mod settings;
 
@@ -19,6 +23,11 @@ use crate::source::{Position, shown};
 use crate::table::{Place, Settings};
 use crate::text::{suggest, toml_key};
 pub(crate) use env::Env;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    edit::{ConfigText, SCHEMA_DIR},
+    layout::Layout,
+};
 
 pub(crate) const FILE_NAME: &str = "bqschema.toml";
 

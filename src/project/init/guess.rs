@@ -1,7 +1,7 @@
 //! Guesses, from a folder's protos, where imports start and which messages are rows.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -9,10 +9,10 @@ use foldhash::{HashMap, HashSet};
 use crate::proto::{Message, Surveyed};
 use crate::text::short_name;
 
-type Parsed<'a> = (&'a Surveyed, Vec<Arc<Message>>);
+pub(in crate::project) type Parsed<'a> = (&'a Surveyed, Vec<Arc<Message>>);
 
 /// The folders from which the files' imports, or else their packages, lead to them.
-pub(super) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<String> {
+pub(in crate::project) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<PathBuf> {
     let mut by_name: HashMap<_, Vec<&Path>> = HashMap::default();
     for (file, _) in files {
         by_name.entry(file.path.file_name()).or_default().push(&file.path);
@@ -42,12 +42,10 @@ pub(super) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<String> {
     // Last, so that the files which no root covers can still be found.
     let is_covered =
         files.iter().all(|(file, _)| roots.iter().any(|root| file.path.starts_with(root)));
-    let relative =
-        roots.iter().filter_map(|root| root.strip_prefix(folder).ok()).filter(|root| *root != "");
-    let mut include: Vec<_> =
-        relative.map(|root| root.to_string_lossy().replace('\\', "/")).collect();
-    if !include.is_empty() && (!is_covered || roots.contains(folder)) {
-        include.push(".".to_owned());
+    let is_root = roots.remove(folder);
+    let mut include = Vec::from_iter(roots);
+    if !include.is_empty() && (!is_covered || is_root) {
+        include.push(folder.to_owned());
     }
     include
 }

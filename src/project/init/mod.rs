@@ -1,9 +1,9 @@
 //! `init`: a first config, from what the folder holds.
 
-mod guess;
+pub(super) mod guess;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
@@ -11,22 +11,35 @@ use heck::ToSnakeCase;
 use super::builder::table_name_of;
 use super::stored::StoredTable;
 use super::update::Update;
+use crate::compile::Profile;
 use crate::diagnostic::Diagnostic;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, problem_kind};
 use crate::evolve::evolve;
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
 use crate::parallel;
 use crate::project::Project;
-use crate::project::config::{Config, FILE_NAME};
+use crate::project::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
 use crate::proto::{Roots, Workspace};
 use crate::schema::Schema;
-use crate::source::Source;
-use crate::text::{quoted, toml_key};
 use guess::{infer_roots, likely_rows};
 
-const SCHEMA_DIR: &str = "schemas";
 const MOST_TABLES: usize = 10;
 const MOST_TRIED: usize = 30;
+const EXAMPLE: &str = r#"
+# A table with more settings:
+# [tables.orders]
+# message = "shop.Order"
+# partition = { field = "created_at", unit = "day" }
+# cluster = ["customer_id"]
+"#;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("no message here can be made a table, so nothing was written")]
+#[diagnostic(help(
+    "name one with -m, and the folder that its imports start from with -I. For tables that exist, use `bqschemaupdater adopt PROJECT.DATASET`"
+))]
+struct NoTable;
+problem_kind!(NoTable, Config);
 
 /// What the user says of the new project.
 pub(crate) struct Request {
@@ -34,12 +47,13 @@ pub(crate) struct Request {
     pub messages: Vec<String>,
     pub project: String,
     pub dataset: String,
+    /// The import roots, as absolute paths. With none, they are detected or guessed.
+    pub include: Vec<PathBuf>,
 }
 
 pub(crate) struct Initialised {
     pub tables: usize,
     pub files: usize,
-    pub warnings: Vec<Diagnostic>,
 }
 
 /// A table of the new config.
@@ -66,18 +80,25 @@ impl<'a> NewTable<'a> {
 struct NewConfig<'a> {
     request: &'a Request,
     path: &'a Path,
-    include: Vec<String>,
+    include: Vec<PathBuf>,
     discover: bool,
 }
 
-pub(crate) fn init(folder: &Path, request: &Request) -> Result<Initialised> {
+/// `warnings` gets the messages that are left out, also if that leaves none.
+pub(crate) fn init(
+    folder: &Path,
+    request: &Request,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Initialised> {
     let path = folder.join(FILE_NAME);
     if path.symlink_metadata().is_ok() {
         return Err(FileError::Exists(path).into());
     }
-    let mut warnings = Vec::new();
-    let (config, messages) = survey(request, folder, &path, &mut warnings)?;
+    let (config, messages) = survey(request, folder, &path, warnings)?;
     let (text, project) = config.compile(&config.tables(&messages)?)?;
+    if project.tables.is_empty() {
+        return Err(NoTable.into());
+    }
     let written =
         std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
@@ -92,7 +113,7 @@ pub(crate) fn init(folder: &Path, request: &Request) -> Result<Initialised> {
             schema_files += usize::from(stored.schema.is_none());
         }
     }
-    Ok(Initialised { tables: project.tables.len(), files: schema_files, warnings })
+    Ok(Initialised { tables: project.tables.len(), files: schema_files })
 }
 
 /// Chooses the import roots, and the messages to make tables of.
@@ -102,8 +123,9 @@ fn survey<'a>(
     path: &'a Path,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(NewConfig<'a>, Vec<String>)> {
-    let mut files = Workspace::under(Roots::detect(&Disk, folder)?).survey()?;
-    files.retain(|file| file.path.starts_with(folder));
+    let roots = Roots::if_any(&request.include).map_or_else(|| Roots::detect(&Disk, folder), Ok)?;
+    let mut files = Workspace::under(roots).survey()?;
+    files.retain(|file| file.path.starts_with(folder) || !request.include.is_empty());
     let parsed: Vec<_> = parallel::map(&files, |file| (file, file.messages().unwrap_or_default()));
     let discover = parsed
         .iter()
@@ -117,9 +139,9 @@ fn survey<'a>(
     };
 
     // No `include` at all is best, unless the inferred roots compile more.
-    let mut config = NewConfig { request, path, include: Vec::new(), discover };
+    let mut config = NewConfig { request, path, include: request.include.clone(), discover };
     let mut failures = config.failures(&messages);
-    if !failures.is_empty() {
+    if !failures.is_empty() && request.include.is_empty() {
         let inferred = NewConfig { include: infer_roots(folder, &parsed), ..config };
         let remaining = inferred.failures(&messages);
         if remaining.len() < failures.len() {
@@ -207,32 +229,31 @@ impl NewConfig<'_> {
 
     fn compile(&self, tables: &[NewTable]) -> Result<(String, Project)> {
         let text = self.text(tables);
-        let project = Project::compile(Config::parse(&Source::new(self.path, text.as_str()))?)?;
-        Ok((text, project))
+        Ok((format!("{text}{EXAMPLE}"), Project::compile(text.parse()?)?))
     }
 
-    fn text(&self, tables: &[NewTable]) -> String {
-        let mut text = format!(
-            "# Where the tables are in BigQuery.\nproject = {}\ndataset = {}\n\n# Commit these files: they remember every column that a table has had.\nschema_dir = \"{SCHEMA_DIR}\"\n",
-            quoted(&self.request.project),
-            quoted(&self.request.dataset)
-        );
-        if !self.include.is_empty() {
-            let roots: Vec<_> = self.include.iter().map(|root| quoted(root)).collect();
-            text += &format!(
-                "\n# The folders that import paths start from.\ninclude = [{}]\n",
-                roots.join(", ")
-            );
-        }
+    fn text(&self, tables: &[NewTable]) -> ConfigText {
+        let mut text = ConfigText::new(self.path);
+        text.set_place(&self.request.project, &self.request.dataset);
+        text.set_schema_dir();
+        text.include(&self.include);
         if self.discover {
-            text += "\n# Each message with a `bigquery_opts.table_name` is a table, with that plugin's types.\ndiscover = true\nprofile = \"protoc-gen-bq-schema\"\n";
+            let comment = "\n# Each message with a `bigquery_opts.table_name` is a table, with that plugin's types.\n";
+            text.set_with_comment(&[], comment, "discover", true);
+            text.set(&[], "profile", Profile::ProtocGenBqSchema.to_string());
         }
         for NewTable { key, message, unsigned } in tables {
-            text += &format!("\n[tables.{}]\nmessage = {}\n", toml_key(key), quoted(message));
+            let section = ["tables", key];
+            text.set(&section, "message", *message);
             if *unsigned == Unsigned::Numeric {
-                text += "# INT64 cannot hold the upper half of these types. Remove this if the table exists with INT64.\ntypes = { uint64 = \"NUMERIC\", fixed64 = \"NUMERIC\" }\n";
+                let comment = "# INT64 cannot hold the upper half of these types. Remove this if the table exists with INT64.\n";
+                let types = toml_edit::InlineTable::from_iter([
+                    ("uint64", "NUMERIC"),
+                    ("fixed64", "NUMERIC"),
+                ]);
+                text.set_with_comment(&section, comment, "types", types);
             }
         }
-        text + "\n# A table with more settings:\n# [tables.orders]\n# message = \"shop.Order\"\n# partition = { field = \"created_at\", unit = \"day\" }\n# cluster = [\"customer_id\"]\n"
+        text
     }
 }

@@ -43,6 +43,8 @@ pub(super) struct Header {
     pub places: Places,
     pub partitioning: Option<Partitioning>,
     pub expiry: Option<Expiry>,
+    /// The files began as a copy of a table that exists, so they are a baseline even before a commit.
+    pub is_adopted: bool,
 }
 
 pub(super) struct Lock {

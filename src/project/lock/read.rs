@@ -143,6 +143,7 @@ impl<'a> Reader<'a> {
                 header.partitioning = Some(Partitioning::Time { column, unit: unit.parse().ok()? });
             }
             ["expiry", expiry] => header.expiry = Some(expiry.parse().ok()?),
+            ["adopted"] => header.is_adopted = true,
             ["message", message] => self.message = message.into(),
             _ => return None,
         }

@@ -64,6 +64,9 @@ impl<'a> Writer<'a> {
             }
             text.push('\n');
         }
+        if header.is_adopted {
+            *text += "adopted\n";
+        }
         match &header.partitioning {
             Some(Partitioning::Time { column, unit }) => {
                 *text += &format!("partition {unit}");

@@ -1,4 +1,4 @@
-//! The five REST calls that we make, with timeouts, pacing and retries.
+//! The six REST calls that we make, with timeouts, pacing and retries.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use super::pace::Rate;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::table::TableId;
+use crate::table::id::DatasetId;
 use crate::table::reply::{Dataset, StoreError, Written};
 use crate::text::with_causes;
 
@@ -35,12 +36,14 @@ pub(super) struct Options {
 }
 
 #[derive(Clone, Copy)]
-enum Operation {
+enum Operation<'a> {
     GetDataset,
     CreateDataset,
-    GetTable,
-    CreateTable,
-    PatchTable,
+    #[cfg(feature = "cli")]
+    ListTables,
+    GetTable(&'a str),
+    CreateTable(&'a str),
+    PatchTable(&'a str),
 }
 
 pub(crate) struct Client {
@@ -117,25 +120,29 @@ impl Client {
         })
     }
 
-    fn call(&self, operation: Operation, id: &TableId) -> Call<'_> {
+    fn call(&self, operation: Operation, id: &DatasetId) -> Call<'_> {
         use Operation::*;
-        let (dataset, table) = (id.dataset.as_str(), id.table.as_str());
+        let dataset = id.dataset.as_str();
         let path: &[&str] = match operation {
             CreateDataset => &["datasets"],
             GetDataset => &["datasets", dataset],
-            CreateTable => &["datasets", dataset, "tables"],
-            GetTable | PatchTable => &["datasets", dataset, "tables", table],
+            #[cfg(feature = "cli")]
+            ListTables => &["datasets", dataset, "tables"],
+            CreateTable(_) => &["datasets", dataset, "tables"],
+            GetTable(table) | PatchTable(table) => &["datasets", dataset, "tables", table],
         };
         let (method, rate, permissions) = match operation {
             GetDataset => (Method::GET, &self.dataset_calls, "bigquery.datasets.get"),
             CreateDataset => (Method::POST, &self.dataset_calls, "bigquery.datasets.create"),
-            GetTable => (Method::GET, &self.reads, "bigquery.tables.get"),
-            CreateTable => (Method::POST, &self.inserts, "bigquery.tables.create"),
-            PatchTable => (Method::PATCH, &self.patches, "bigquery.tables.update"),
+            #[cfg(feature = "cli")]
+            ListTables => (Method::GET, &self.reads, "bigquery.tables.list"),
+            GetTable(_) => (Method::GET, &self.reads, "bigquery.tables.get"),
+            CreateTable(_) => (Method::POST, &self.inserts, "bigquery.tables.create"),
+            PatchTable(_) => (Method::PATCH, &self.patches, "bigquery.tables.update"),
         };
         let subject = match operation {
-            GetDataset | CreateDataset => format!("dataset {}", id.dataset_id()),
-            GetTable | CreateTable | PatchTable => id.to_string(),
+            GetTable(table) | CreateTable(table) | PatchTable(table) => id.table(table).to_string(),
+            _ => format!("dataset {id}"),
         };
         let mut url = self.root.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -228,7 +235,7 @@ impl Client {
     }
 
     pub async fn table(&self, id: &TableId) -> Result<Option<Value>> {
-        let call = self.call(Operation::GetTable, id);
+        let call = self.call(Operation::GetTable(&id.table), &id.dataset_id());
         match self.send(&call).await {
             Ok(table) => Ok(Some(table)),
             Err(Failure::Api { status: 404, .. }) => Ok(None),
@@ -236,8 +243,37 @@ impl Client {
         }
     }
 
+    /// The part of each table's resource that `tables.list` gives. A page may be empty, also when
+    /// more follow.
+    #[cfg(feature = "cli")]
+    pub async fn list(&self, id: &DatasetId) -> Result<Vec<Value>> {
+        const MAX_PAGES: usize = 2000;
+        let (mut tables, mut token) = (Vec::new(), String::new());
+        for _ in 0..MAX_PAGES {
+            let mut call = self.call(Operation::ListTables, id);
+            call.url.query_pairs_mut().append_pair("maxResults", "1000");
+            if !token.is_empty() {
+                call.url.query_pairs_mut().append_pair("pageToken", &token);
+            }
+            let mut page = match self.send(&call).await {
+                Ok(page) => page,
+                Err(failure) => return Err(self.error(call, failure)),
+            };
+            if let Value::Array(listed) = page["tables"].take() {
+                tables.extend(listed);
+            }
+            match page["nextPageToken"].as_str().unwrap_or_default() {
+                "" => return Ok(tables),
+                next if next == token => break,
+                next => token = next.to_owned(),
+            }
+        }
+        let reason = "the list of tables does not end".to_owned();
+        Err(StoreError::BadReply { subject: format!("dataset {id}"), reason }.into())
+    }
+
     pub async fn dataset(&self, id: &TableId) -> Result<Dataset> {
-        let call = self.call(Operation::GetDataset, id);
+        let call = self.call(Operation::GetDataset, &id.dataset_id());
         match self.send(&call).await {
             Ok(dataset) => Ok(Dataset::Present(dataset)),
             Err(Failure::Api { status: 404, .. }) => Ok(Dataset::Missing),
@@ -248,7 +284,8 @@ impl Client {
 
     pub async fn create_dataset(&self, id: &TableId, location: &str) -> Result<()> {
         let body = json!({ "datasetReference": { "projectId": id.project, "datasetId": id.dataset }, "location": location });
-        let call = Call { body: Some(&body), ..self.call(Operation::CreateDataset, id) };
+        let call =
+            Call { body: Some(&body), ..self.call(Operation::CreateDataset, &id.dataset_id()) };
         match self.send(&call).await {
             Ok(_) | Err(Failure::Api { status: 409, .. }) => Ok(()),
             Err(failure) => Err(self.error(call, failure)),
@@ -256,12 +293,15 @@ impl Client {
     }
 
     pub async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
-        let call = Call { body: Some(resource), ..self.call(Operation::CreateTable, id) };
+        let call = Call {
+            body: Some(resource),
+            ..self.call(Operation::CreateTable(&id.table), &id.dataset_id())
+        };
         match self.send(&call).await {
             Ok(table) => Ok(Written::Done(table)),
             Err(Failure::Api { status: 409, .. }) => Ok(Written::Conflict),
             Err(Failure::Api { status: 404, .. }) => {
-                Err(StoreError::NoDataset(id.dataset_id()).into())
+                Err(StoreError::NoDataset(id.dataset_id().to_string()).into())
             }
             Err(failure) => Err(self.error(call, failure)),
         }
@@ -275,7 +315,7 @@ impl Client {
         let call = |body| Call {
             etag: Some(etag),
             body: Some(body),
-            ..self.call(Operation::PatchTable, id)
+            ..self.call(Operation::PatchTable(&id.table), &id.dataset_id())
         };
         let mut reply = self.send(&call(patch)).await;
         // Merely repeating a tag can need permissions on its taxonomy, and BigQuery keeps a tag that

@@ -66,6 +66,7 @@ impl Failure {
             Self::Api { status: 401, .. } => {
                 "the token was not accepted; log in again, or renew GOOGLE_OAUTH_ACCESS_TOKEN"
             }
+            Self::Api { status: 404, .. } => "check the names of the project and the dataset",
             Self::Api { reason, .. } if reason == "quotaExceeded" => {
                 "a quota is used up; wait ten minutes or more, and run again"
             }

@@ -79,15 +79,27 @@ impl State {
         table.map_or_else(|fault| error(400, "invalid", &fault), |table| (200, self.put(id, table)))
     }
 
+    /// Three tables a page, after an empty one, and with no schemas.
+    fn list(&self, dataset: &str, query: &str) -> Value {
+        let Some(start) = query.split('&').find_map(|pair| pair.strip_prefix("pageToken=at%2B"))
+        else {
+            return json!({ "nextPageToken": "at+0" });
+        };
+        let start: usize = start.parse().unwrap();
+        let tables = self.tables.iter().filter(|(id, _)| id.starts_with(&format!("{dataset}.")));
+        let page = tables.skip(start).take(3).map(|(_, table)| json!({ "tableReference": table["tableReference"], "type": table["type"] }));
+        match page.collect::<Vec<_>>() {
+            page if page.is_empty() => json!({ "kind": "bigquery#tableList" }),
+            page => json!({ "tables": page, "nextPageToken": format!("at+{}", start + 3) }),
+        }
+    }
+
     fn handle(&mut self, request: &Request) -> (u16, Value) {
         let decode =
             |part| percent_encoding::percent_decode_str(part).decode_utf8().unwrap().into_owned();
-        let parts: Vec<_> = request
-            .path
-            .trim_start_matches("/bigquery/v2/projects/")
-            .split('/')
-            .map(decode)
-            .collect();
+        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        let parts: Vec<_> =
+            path.trim_start_matches("/bigquery/v2/projects/").split('/').map(decode).collect();
         let parts: Vec<_> = parts.iter().map(String::as_str).collect();
         let body = &request.body;
         if let ("POST", [project, "datasets"]) = (&*request.method, &parts[..]) {
@@ -109,6 +121,7 @@ impl State {
         let id = format!("{dataset_id}.{}", name.unwrap_or_default());
         match (&*request.method, rest, self.tables.get(&id)) {
             ("GET", [], _) => (200, dataset.clone()),
+            ("GET", ["tables"], _) => (200, self.list(&dataset_id, query)),
             ("POST", ["tables"], Some(_)) => error(409, "duplicate", "Already Exists: Table"),
             ("POST", ["tables"], None) => self.store(&id, rules::create(body, dataset)),
             ("GET" | "PATCH", ["tables", _], None) => error(404, "notFound", "Not found: Table"),

@@ -1,0 +1,307 @@
+//! Adds to a config until its entries compile to the tables that exist.
+//!
+//! Each step writes the most general keys that it can, and the next reads the config again to see
+//! what is still missing.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Adoptee, Failure, shared};
+use crate::compile::fit::{Agreement, Fit, fit};
+use crate::compile::{Compiled, Mapping, compile_message};
+use crate::error::Result;
+use crate::parallel;
+use crate::project::config::{Config, ConfigText, Entry, Layout};
+use crate::project::link_entries;
+use crate::proto::{Linked, Workspace};
+use crate::schema::{
+    ByName, Column, Mode, OverrideKey, Partitioning, Schema, description, fold_case,
+};
+use crate::table::is_tag_name;
+use crate::text::dotted;
+
+/// An override can call for one more, as a tag does for a column that holds its message whole.
+const MOST_ROUNDS: usize = 4;
+
+pub(super) struct Entries<'a> {
+    pub text: ConfigText,
+    /// The columns that are declared open though their fields are protected, as `table: path`.
+    pub open_columns: Vec<String>,
+    /// The fields that are ignored because they cannot have a column, in the same form.
+    pub ignored_fields: Vec<String>,
+    tables: &'a [Adoptee<'a>],
+    linked: Linked,
+    /// The messages of the config's other tables, which no shared key may change.
+    others: HashSet<String>,
+}
+
+impl<'a> Entries<'a> {
+    /// `text` has an entry with a message for each table. `others` are the rest of its tables.
+    pub fn new(
+        text: ConfigText,
+        workspace: &Workspace,
+        tables: &'a [Adoptee<'a>],
+        others: &[Entry],
+    ) -> Result<Self, Failure> {
+        let entries = entries_of(text.parse()?, tables);
+        let linked = match link_entries(workspace, &entries) {
+            Ok((linked, _)) => linked,
+            Err(error) => {
+                Failure::of_tables(entries.chunks(1).map(|entry| link_entries(workspace, entry)))?;
+                return Err(error.into());
+            }
+        };
+        let others =
+            link_entries(workspace, others)?.0.types().map(|ty| ty.name().to_owned()).collect();
+        Ok(Self {
+            text,
+            open_columns: Vec::new(),
+            ignored_fields: Vec::new(),
+            tables,
+            linked,
+            others,
+        })
+    }
+
+    pub fn write(&mut self) -> Result<(), Failure> {
+        self.write_tags_and_depths()?;
+        self.write_types()?;
+        let fits = self.fits()?;
+        for (field, key, value) in shared::fields(&fits) {
+            if !self.others.contains(&*field.message) {
+                let value = self.spelling(key, value);
+                self.text.set_in_entry(
+                    &["fields"],
+                    &dotted(&field.message, &field.field),
+                    key.name(),
+                    value,
+                );
+            }
+        }
+        let schemas = self.write_columns()?;
+        self.write_layouts(&schemas)?;
+        self.write_descriptions(&schemas);
+        Ok(())
+    }
+
+    fn mappings(&self) -> Result<Vec<Mapping>> {
+        Ok(entries_of(self.text.parse()?, self.tables)
+            .into_iter()
+            .map(|entry| entry.mapping)
+            .collect())
+    }
+
+    fn fits(&self) -> Result<Vec<Fit>> {
+        let jobs: Vec<_> =
+            self.mappings()?.into_iter().zip(self.tables).zip(&self.linked.roots).collect();
+        Ok(parallel::map(&jobs, |((mapping, table), root)| {
+            fit(&self.linked, **root, mapping, &table.live.schema)
+        }))
+    }
+
+    /// Each table's columns, without the extra ones, and with the message's comment.
+    fn compile(&self) -> Result<Vec<Result<Compiled>>> {
+        let jobs: Vec<_> = self.mappings()?.into_iter().zip(&self.linked.roots).collect();
+        Ok(parallel::map(&jobs, |(mapping, root)| {
+            compile_message(
+                &self.linked,
+                **root,
+                &Mapping { extra_columns: Vec::new(), ..mapping.clone() },
+            )
+        }))
+    }
+
+    fn spelling(&self, key: OverrideKey, value: &str) -> String {
+        let name = if key == OverrideKey::PolicyTag { self.text.name_of_tag(value) } else { None };
+        name.unwrap_or(value).to_owned()
+    }
+
+    fn write_tags_and_depths(&mut self) -> Result<()> {
+        for (table, fit) in self.tables.iter().zip(self.fits()?) {
+            if fit.recursion_depth > 0 {
+                self.text.set(&table.section(), "recursion_depth", fit.recursion_depth as i64);
+            }
+            // An option may name a tag, and the table then says which one that is.
+            for field in &fit.fields {
+                if let (Some(name), Some(tag)) =
+                    (&field.declared_tag, field.need(OverrideKey::PolicyTag))
+                    && !name.is_empty()
+                    && !name.contains('/')
+                    && is_tag_name(&tag.value)
+                {
+                    self.text.set(&["policy_tags"], name, &tag.value);
+                }
+            }
+        }
+        let mut number = 0;
+        for table in self.tables {
+            for (_, column) in table.live.schema.select(|column| !column.policy_tags().is_empty()) {
+                let tag = &column.policy_tags()[0];
+                while is_tag_name(tag) && self.text.name_of_tag(tag).is_none() {
+                    number += 1;
+                    self.text.set(&["policy_tags"], &format!("tag{number}"), tag);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_types(&mut self) -> Result<()> {
+        let fits = self.fits()?;
+        if self.others.is_empty() {
+            for (key, ty) in shared::types(&fits) {
+                self.text.set(&["types"], key, ty);
+            }
+            return Ok(());
+        }
+        for (table, fit) in self.tables.iter().zip(&fits) {
+            for (key, ty) in shared::types([fit]) {
+                self.text.set_in_entry(&table.section(), "types", key, ty);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes each table's `columns`, and gives what the tables then compile to.
+    pub fn write_columns(&mut self) -> Result<Vec<Compiled>, Failure> {
+        let mut fits = Vec::new();
+        for _ in 0..MOST_ROUNDS {
+            fits = self.fits()?;
+            let mut has_written = false;
+            for (table, fit) in self.tables.iter().zip(&fits) {
+                for field in &fit.fields {
+                    if field.agreement == Agreement::Impossible {
+                        has_written |= self.ignore(table, &field.path);
+                    }
+                    for need in field.needs.iter().filter(|need| !need.is_met) {
+                        has_written |=
+                            self.override_column(table, &field.path, need.key, &need.value);
+                    }
+                }
+            }
+            if !has_written {
+                break;
+            }
+        }
+        // A field that the table lacks may be the very one that cannot be made a column.
+        for ((table, fit), compiled) in self.tables.iter().zip(&fits).zip(self.compile()?) {
+            if compiled.is_err() {
+                for field in
+                    fit.fields.iter().filter(|field| field.agreement == Agreement::NoColumn)
+                {
+                    self.ignore(table, &field.path);
+                }
+            }
+        }
+        Failure::of_tables(self.compile()?)
+    }
+
+    pub fn override_column(
+        &mut self,
+        table: &Adoptee,
+        path: &str,
+        key: OverrideKey,
+        value: &str,
+    ) -> bool {
+        let value = self.spelling(key, value);
+        let is_new =
+            self.text.set_in_entry(&["tables", &table.key, "columns"], path, key.name(), &value);
+        if is_new && key == OverrideKey::PolicyTag && value.is_empty() {
+            self.open_columns.push(format!("{}: {path}", table.key));
+        }
+        is_new
+    }
+
+    fn ignore(&mut self, table: &Adoptee, path: &str) -> bool {
+        let is_new =
+            self.text.set_in_entry(&["tables", &table.key, "columns"], path, "ignore", true);
+        if is_new {
+            self.ignored_fields.push(format!("{}: {path}", table.key));
+        }
+        is_new
+    }
+
+    fn write_layouts(&mut self, compiled: &[Compiled]) -> Result<()> {
+        let layouts = self.tables.iter().zip(compiled);
+        let layouts: Vec<_> = layouts
+            .map(|(table, compiled)| {
+                Layout::of(&table.live.settings, &extra_columns(table, &compiled.schema))
+            })
+            .collect();
+        if self.others.is_empty() {
+            self.text.set_layout(&["defaults"], &shared::defaults(&layouts), &Layout::default());
+        }
+        let config = self.text.parse()?;
+        let inherited = Layout::of(&config.settings, &config.mapping.extra_columns);
+        for (table, layout) in self.tables.iter().zip(&layouts) {
+            self.text.set_layout(&table.section(), layout, &inherited);
+            if let Some(name) = &table.live.settings.friendly_name {
+                self.text.set(&table.section(), "friendly_name", name);
+            }
+        }
+        Ok(())
+    }
+
+    fn write_descriptions(&mut self, compiled: &[Compiled]) {
+        for (table, compiled) in self.tables.iter().zip(compiled) {
+            let live = table.live.settings.description.as_deref().unwrap_or_default();
+            if description::same(live, &compiled.description)
+                && have_same_descriptions(&table.live.schema, &compiled.schema)
+            {
+                continue;
+            }
+            if self.others.is_empty() {
+                let comment = "\n# The tables' descriptions differ from the protos' comments, and stay as they are.\n";
+                self.text.set_with_comment(&[], comment, "descriptions", "keep");
+            }
+            if self.text.section(&[]).get("descriptions").and_then(|item| item.as_str())
+                != Some("keep")
+            {
+                self.text.set(&table.section(), "descriptions", "keep");
+            }
+        }
+    }
+}
+
+fn entries_of(config: Config, tables: &[Adoptee]) -> Vec<Entry> {
+    let mut entries: HashMap<_, _> =
+        config.entries.into_iter().map(|entry| (entry.key.clone(), entry)).collect();
+    tables.iter().filter_map(|table| entries.remove(&table.key)).collect()
+}
+
+/// The top-level columns that no field fills. One that the message retires is left to the lock,
+/// unless it is REQUIRED or part of the layout, which only a declared column can be.
+fn extra_columns(table: &Adoptee, compiled: &Schema) -> Vec<Column> {
+    let (filled, settings) = (ByName::new(compiled), &table.live.settings);
+    let mut retired = HashSet::default();
+    if let Some(message) = &compiled.origin {
+        retired.extend(message.reserved_names.iter().map(|name| fold_case(name)));
+        retired.extend(message.left_out.iter().map(|field| fold_case(&field.column)));
+    }
+    let partition_column = match &settings.partitioning {
+        Some(Partitioning::Time { column, .. }) => column.as_ref(),
+        Some(Partitioning::Range { column, .. }) => Some(column),
+        _ => None,
+    };
+    for name in settings.clustering.iter().flatten().chain(partition_column) {
+        retired.remove(&fold_case(name));
+    }
+    let is_extra = |column: &&Column| {
+        filled.get(&column.name).is_none()
+            && (column.mode == Mode::Required || !retired.contains(&fold_case(&column.name)))
+    };
+    table.live.schema.columns.iter().filter(is_extra).cloned().collect()
+}
+
+fn have_same_descriptions(live: &Schema, compiled: &Schema) -> bool {
+    let columns = ByName::new(compiled);
+    live.columns.iter().all(|column| match columns.get(&column.name) {
+        Some(own) => {
+            description::same(&column.description, &own.description)
+                && have_same_descriptions(&column.fields, &own.fields)
+        }
+        None => {
+            column.description.is_empty()
+                && have_same_descriptions(&column.fields, &Schema::default())
+        }
+    })
+}

@@ -1,0 +1,211 @@
+//! `adopt`: a config, schema files and locks for tables that exist.
+
+mod entries;
+mod matching;
+mod record;
+mod roster;
+mod shared;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::config::{ConfigText, Entry, FILE_NAME};
+use super::{Project, open_workspace};
+use crate::diagnostic::Diagnostic;
+use crate::error::{Error, Result, problem_kind};
+use crate::files::{Disk, Files, MAX_SOURCE_MIB, write_if_changed};
+use crate::table::{Found, LiveTable, Selection};
+use crate::text::some_of;
+use entries::Entries;
+use roster::Roster;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+enum AdoptError {
+    #[error("what the project says of it already would be refused: {0}")]
+    #[diagnostic(help(
+        "correct its entry in {FILE_NAME}, or remove the entry and its files, and adopt it again"
+    ))]
+    Refused(String),
+    #[error("its entry `{key}` has the message `{message}` already")]
+    #[diagnostic(help("change the entry in {FILE_NAME}, or leave out -m"))]
+    OtherMessage { key: String, message: String },
+}
+problem_kind!(AdoptError, Config);
+
+/// What the user asks to have adopted.
+pub(crate) struct Request {
+    pub selection: Selection,
+    /// The config, which need not exist.
+    pub config: PathBuf,
+    /// The only messages to consider. One table takes one message, however it fits.
+    pub messages: Vec<String>,
+    /// Import roots to add, as absolute paths.
+    pub include: Vec<PathBuf>,
+}
+
+/// What became of one name in the dataset.
+pub(crate) enum Outcome {
+    Adopted {
+        message: String,
+        lacking_columns: usize,
+    },
+    /// The project has it already, under this key.
+    Known(String),
+    LeftOut(Omission),
+}
+
+pub(crate) enum Omission {
+    /// It is a view or the like, of this type.
+    NotATable(String),
+    NoMessage,
+    Ambiguous(Vec<Arc<str>>),
+    Failed(Error),
+}
+
+#[derive(Default)]
+pub(crate) struct Adoption {
+    pub outcomes: BTreeMap<String, Outcome>,
+    pub files_written: usize,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A table that is to get an entry, or to have its entry completed.
+struct Adoptee<'a> {
+    live: &'a LiveTable,
+    key: String,
+    message: String,
+}
+
+impl Adoptee<'_> {
+    fn section(&self) -> [&str; 2] {
+        ["tables", &self.key]
+    }
+}
+
+enum Failure {
+    Whole(Error),
+    /// For each table, its error if it has one. The rest can be adopted without them.
+    Tables(Vec<Option<Error>>),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Whole(error)
+    }
+}
+
+impl Failure {
+    fn of_tables<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>, Self> {
+        let results: Vec<_> = results.into_iter().collect();
+        if results.iter().any(Result::is_err) {
+            return Err(Self::Tables(results.into_iter().map(Result::err).collect()));
+        }
+        Ok(results.into_iter().flatten().collect())
+    }
+}
+
+/// If no table is adopted or known, it writes nothing.
+pub(crate) fn adopt(request: &Request, found: BTreeMap<String, Found>) -> Result<Adoption> {
+    let (mut adoption, mut tables) = (Adoption::default(), Vec::new());
+    for (name, found) in found {
+        match found {
+            Found::Table(table) => tables.push(*table),
+            Found::Other(kind) => adoption.leave_out(&name, Omission::NotATable(kind)),
+            Found::Unreadable(error) => adoption.leave_out(&name, Omission::Failed(error)),
+        }
+    }
+    let text = match Disk.read_text(&request.config, MAX_SOURCE_MIB)? {
+        Some(source) => ConfigText::of(&source)?,
+        None => ConfigText::new(&request.config),
+    };
+    let mut roster = Roster::draw_up(request, text, &tables, &mut adoption)?;
+    while !roster.adoptees.is_empty() || !roster.known.is_empty() {
+        match attempt(request, &roster, &mut adoption) {
+            Ok(()) => break,
+            Err(Failure::Whole(error)) => return Err(error),
+            // What the tables share is worked out again without these.
+            Err(Failure::Tables(errors)) => {
+                for (table, error) in std::mem::take(&mut roster.adoptees).into_iter().zip(errors) {
+                    match error {
+                        Some(error) => {
+                            adoption.leave_out(&table.live.id.table, Omission::Failed(error))
+                        }
+                        None => roster.adoptees.push(table),
+                    }
+                }
+            }
+        }
+    }
+    Ok(adoption)
+}
+
+/// Writes nothing unless every table of the roster can be adopted.
+fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Result<(), Failure> {
+    let tables = &roster.adoptees;
+    let others: Vec<Entry> = roster
+        .entries
+        .iter()
+        .filter(|entry| tables.iter().all(|table| table.key != entry.key))
+        .cloned()
+        .collect();
+    let text = roster.text_with_entries(&request.selection.dataset, &others)?;
+    let (workspace, _) = open_workspace(&text.parse()?, &Disk, None)?;
+    let mut entries = Entries::new(text, &workspace, tables, &others)?;
+    entries.write()?;
+    loop {
+        let project = Project::compile(entries.text.parse()?)?;
+        let verdicts = record::judge(&project, tables)?;
+        if record::settle_tags(&mut entries, tables, &verdicts) {
+            entries.write_columns()?;
+            continue;
+        }
+        for (table, lacking_columns) in
+            tables.iter().zip(record::lacking_columns(tables, &verdicts)?)
+        {
+            let outcome = Outcome::Adopted { message: table.message.clone(), lacking_columns };
+            adoption.outcomes.insert(table.live.id.table.clone(), outcome);
+        }
+        let refused = verdicts
+            .iter()
+            .filter(|verdict| verdict.is_refused())
+            .map(|verdict| verdict.table.name().to_owned());
+        adoption.warn(
+            refused.collect(),
+            "these tables have a refused change, so their files are left as they are",
+            "run `bqschemaupdater check`",
+        );
+        adoption.warn(
+            entries.open_columns,
+            "these columns have no policy tag, though they hold a field that has one elsewhere",
+            "they are declared open, with `policy_tag = \"\"`. Name a tag there, and `apply` protects them",
+        );
+        adoption.warn(
+            entries.ignored_fields,
+            "these fields cannot have a column in their tables, and are ignored",
+            "to store one, replace its `ignore` with another `name` or `type`",
+        );
+        write_if_changed(&request.config, &entries.text.to_string())?;
+        let mut seen: HashMap<_, _> =
+            roster.known.iter().map(|(key, live)| (key.as_str(), *live)).collect();
+        seen.extend(tables.iter().map(|table| (table.key.as_str(), table.live)));
+        adoption.files_written = record::write_files(&project, verdicts, &seen)?;
+        return Ok(());
+    }
+}
+
+impl Adoption {
+    fn leave_out(&mut self, table: &str, omission: Omission) {
+        self.outcomes.insert(table.to_owned(), Outcome::LeftOut(omission));
+    }
+
+    fn warn(&mut self, places: Vec<String>, message: &str, help: &str) {
+        if !places.is_empty() {
+            let message = format!("{message}: {}", some_of(&places, String::clone));
+            self.warnings
+                .push(Diagnostic { help: Some(help.to_owned()), ..Diagnostic::new(message) });
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Sorts a dataset's tables into those that the project has, those to adopt, and those to leave out.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::matching::Matcher;
+use super::{AdoptError, Adoptee, Adoption, Omission, Outcome, Request};
+use crate::compile::Profile;
+use crate::diagnostic::Diagnostic;
+use crate::error::Result;
+use crate::files::Disk;
+use crate::parallel;
+use crate::project::config::{Config, ConfigText, Entry};
+use crate::project::init::guess::{Parsed, infer_roots};
+use crate::project::places::Places;
+use crate::project::{Project, open_workspace};
+use crate::proto::{Message, Wanted};
+use crate::table::{DatasetId, LiveTable, Place};
+use crate::text::counted;
+
+pub(super) struct Roster<'a> {
+    pub adoptees: Vec<Adoptee<'a>>,
+    /// The tables that the project has a history of, by their keys. Their entries are left alone.
+    pub known: Vec<(String, &'a LiveTable)>,
+    /// The entries that the config has already.
+    pub entries: Vec<Entry>,
+    text: ConfigText,
+}
+
+type Match = Result<Arc<Message>, Omission>;
+
+impl<'a> Roster<'a> {
+    pub fn draw_up(
+        request: &Request,
+        mut text: ConfigText,
+        tables: &'a [LiveTable],
+        adoption: &mut Adoption,
+    ) -> Result<Self> {
+        let dataset = &request.selection.dataset;
+        let config = text.parse()?;
+        let is_empty = config.entries.is_empty() && !config.discover;
+        if is_empty && config.place == Place::default() {
+            text.set_place(&dataset.project, &dataset.dataset);
+        }
+        text.set_schema_dir();
+        text.include(&request.include);
+        let mut roster =
+            Self { adoptees: Vec::new(), known: Vec::new(), entries: Vec::new(), text };
+        let mut new_tables: Vec<_> = tables.iter().collect();
+        if !is_empty {
+            new_tables = roster.take_listed(request, new_tables, adoption)?;
+        }
+        if new_tables.is_empty() {
+            return Ok(roster);
+        }
+        let matches = roster.find_messages(request, &new_tables, &mut adoption.warnings)?;
+        let mut keys: HashSet<_> =
+            roster.entries.iter().map(|entry| entry.key.to_lowercase()).collect();
+        for (live, message) in new_tables.into_iter().zip(matches) {
+            match message {
+                Ok(message) => {
+                    if is_empty && message.options.table_name.is_some() {
+                        roster.text.set(&[], "profile", Profile::ProtocGenBqSchema.to_string());
+                    }
+                    let key = free_key(live, &mut keys);
+                    roster.adoptees.push(Adoptee { live, key, message: message.name.to_string() });
+                }
+                Err(omission) => adoption.leave_out(&live.id.table, omission),
+            }
+        }
+        Ok(roster)
+    }
+
+    /// Deals with the tables that have an entry, and returns the rest.
+    fn take_listed(
+        &mut self,
+        request: &Request,
+        tables: Vec<&'a LiveTable>,
+        adoption: &mut Adoption,
+    ) -> Result<Vec<&'a LiveTable>> {
+        let project = Project::compile(self.text.parse()?)?;
+        let (config, history) = (&project.config, project.history()?);
+        let parents = project.parents(&history)?;
+        self.entries = project.entries().cloned().collect();
+        let mut by_place = HashMap::default();
+        for table in &project.tables {
+            for (env, place) in Places::of(config, &table.entry).0 {
+                by_place.entry(place).or_insert((table, env));
+            }
+        }
+        let mut rest = Vec::new();
+        for live in tables {
+            let Some((table, env)) = by_place.get(&Place::from(live.id.clone())) else {
+                rest.push(live);
+                continue;
+            };
+            let (key, message) = (table.name().to_owned(), table.message().to_owned());
+            let has_history = parents
+                .iter()
+                .any(|parent| parent.baselines.knows(table) || parent.adopted.contains_key(&key));
+            if request.forced_message().is_some_and(|forced| forced != message) {
+                adoption.leave_out(
+                    &live.id.table,
+                    Omission::Failed(AdoptError::OtherMessage { key, message }.into()),
+                );
+            } else if has_history || env.is_some() {
+                adoption.outcomes.insert(live.id.table.clone(), Outcome::Known(key.clone()));
+                // The files hold the top level's tags, which an environment's table does not have.
+                if env.is_none() {
+                    self.known.push((key, live));
+                }
+            } else {
+                self.adoptees.push(Adoptee { live, key, message });
+            }
+        }
+        Ok(rest)
+    }
+
+    /// No `include` at all is best, unless the inferred roots find more.
+    fn find_messages(
+        &mut self,
+        request: &Request,
+        tables: &[&LiveTable],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Match>> {
+        let config = self.text.parse()?;
+        let (workspace, _) = open_workspace(&config, &Disk, None)?;
+        let files = workspace.survey()?;
+        let mut parsed: Vec<Parsed> = Vec::new();
+        let mut broken = Vec::new();
+        for (file, messages) in files.iter().zip(parallel::map(&files, |file| file.messages())) {
+            match messages {
+                Ok(messages) => parsed.push((file, messages)),
+                Err(error) => broken.push(error),
+            }
+        }
+        if let Some(error) = broken.first() {
+            let message = format!(
+                "no message is taken from {} that cannot be read, such as this: {}",
+                counted(broken.len(), "file"),
+                error.message()
+            );
+            warnings.push(Diagnostic { message, ..error.diagnostic() });
+        }
+        for name in &request.messages {
+            if !parsed
+                .iter()
+                .flat_map(|(_, messages)| messages)
+                .any(|message| *message.name == **name)
+            {
+                workspace.link(&[Wanted { name, position: None }])?;
+            }
+        }
+        let matches = match_all(request, &config, &parsed, tables)?;
+        let failures = |matches: &[Match]| {
+            matches.iter().filter(|found| matches!(found, Err(Omission::Failed(_)))).count()
+        };
+        if failures(&matches) > 0 && config.sources.roots.is_none() && self.entries.is_empty() {
+            let mut text = self.text.clone();
+            text.include(&infer_roots(&config.folder, &parsed));
+            let with_roots = match_all(request, &text.parse()?, &parsed, tables)?;
+            if failures(&with_roots) < failures(&matches) {
+                self.text = text;
+                return Ok(with_roots);
+            }
+        }
+        Ok(matches)
+    }
+
+    /// The config, with a message and a place for each table that is to be adopted.
+    pub fn text_with_entries(&self, dataset: &DatasetId, others: &[Entry]) -> Result<ConfigText> {
+        let mut text = self.text.clone();
+        let place = text.parse()?.place;
+        // Any of these that gets a key is to stand before the tables.
+        for section in ["policy_tags", "types", "fields", "defaults"] {
+            text.section(&[section]);
+        }
+        for table in &self.adoptees {
+            let section = table.section();
+            text.set(&section, "message", &table.message);
+            if place.project.as_ref() != Some(&dataset.project) {
+                text.set(&section, "project", &dataset.project);
+            }
+            if place.dataset.as_ref() != Some(&dataset.dataset) {
+                text.set(&section, "dataset", &dataset.dataset);
+            }
+            if table.key != table.live.id.table {
+                text.set(&section, "table", &table.live.id.table);
+            }
+            // `discover` passes over a message that some entry names, which would lose its own table.
+            for other in
+                others.iter().filter(|other| other.message.as_ref() == Some(&table.message))
+            {
+                text.set(&["tables", &other.key], "message", &table.message);
+            }
+        }
+        Ok(text)
+    }
+}
+
+impl Request {
+    fn forced_message(&self) -> Option<&str> {
+        match (&self.selection.table, &self.messages[..]) {
+            (Some(_), [message]) => Some(message),
+            _ => None,
+        }
+    }
+}
+
+fn match_all(
+    request: &Request,
+    config: &Config,
+    files: &[Parsed],
+    tables: &[&LiveTable],
+) -> Result<Vec<Match>> {
+    let (workspace, _) = open_workspace(config, &Disk, None)?;
+    let mut matcher = Matcher::new(&workspace, &config.mapping, files, &request.messages);
+    let find = |table: &&LiveTable| match request.forced_message() {
+        Some(_) => matcher.only_message(),
+        None => matcher.message_for(table),
+    };
+    Ok(tables.iter().map(find).collect())
+}
+
+/// The table's name, unless another entry has that in any letter case.
+fn free_key(live: &LiveTable, taken: &mut HashSet<String>) -> String {
+    let mut key = live.id.table.clone();
+    while !taken.insert(key.to_lowercase()) {
+        key = format!("{}_{key}", live.id.dataset);
+    }
+    key
+}

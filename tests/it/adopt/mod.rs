@@ -1,0 +1,265 @@
+//! `adopt`.
+
+mod property;
+mod warehouse;
+
+use serde_json::{Value, json};
+
+use crate::support::server::{Fault, Server};
+use crate::support::story::Story;
+use crate::support::{Run, TAG};
+
+/// Columns such as `id STRING REQUIRED, who RECORD { email STRING tagged }`.
+fn columns(text: &str) -> Value {
+    fn read<'a>(words: &mut impl Iterator<Item = &'a str>) -> Value {
+        let (mut columns, mut is_at_start) = (Vec::new(), true);
+        while let Some(word) = words.next().filter(|word| *word != "}") {
+            if std::mem::replace(&mut is_at_start, word == ",") {
+                columns.push(json!({ "name": word }));
+                continue;
+            }
+            let column = columns.last_mut().unwrap();
+            match word {
+                "," => {}
+                "{" => column["fields"] = read(words),
+                "REQUIRED" | "REPEATED" => column["mode"] = word.into(),
+                "tagged" => column["policyTags"] = json!({ "names": [TAG] }),
+                "described" => column["description"] = "By a person.".into(),
+                "now" => column["defaultValueExpression"] = "CURRENT_TIMESTAMP()".into(),
+                _ => column["type"] = word.into(),
+            }
+        }
+        columns.into()
+    }
+    read(&mut text.replace(',', " ,").split_whitespace())
+}
+
+fn resource(name: &str, fields: &str) -> Value {
+    let reference = json!({ "projectId": "p", "datasetId": "d", "tableId": name });
+    json!({ "type": "TABLE", "tableReference": reference, "schema": { "fields": columns(fields) } })
+}
+
+/// A repository that has one commit and these messages, beside a folder with these tables.
+fn story(messages: &str, tables: &[(&str, &str)]) -> Story {
+    let story = Story::new();
+    story.proto(messages).commit();
+    for (name, fields) in tables {
+        story.write(&format!("../live/p.d.{name}.json"), resource(name, fields).to_string());
+    }
+    story
+}
+
+fn adopt(story: &Story, arguments: &str) -> Run {
+    story.run(&format!("adopt {arguments} --local ../live"))
+}
+
+#[track_caller]
+fn assert_settled(story: &Story) {
+    story.quiet("check").run("generate").exits(0).says("up to date");
+    story.run("plan --local ../live --exit-code --deny-warnings").exits(0);
+}
+
+#[test]
+fn it_never_guesses_between_two_messages() {
+    let twins = "message Login { string user = 1; int64 n = 2; } message Logout { string user = 1; int64 n = 2; }";
+    let table = "user STRING, n INT64";
+    for (messages, name, fields, says) in [
+        (twins, "visits", table, "several messages fit: t.Login, t.Logout"),
+        (twins, "logouts", table, "logouts: t.Logout"),
+        (twins, "logouts", "x STRING", "no message fits"),
+        (
+            "message A { string user = 1; int64 n = 2; } message B { string user = 1; string n = 2; }",
+            "x",
+            table,
+            "x: t.A",
+        ),
+        (
+            "message A { string user = 1; int64 n = 2; } message B { string user = 1; int64 n = 2; bool b = 3; }",
+            "x",
+            table,
+            "x: t.A",
+        ),
+        (
+            "message A { string user = 1; int64 n = 2; } message B { string user = 1; int64 n = 2; bool b = 3; }",
+            "b",
+            table,
+            "several",
+        ),
+        (
+            "message A { string user = 1; int64 n = 2; bool a = 3; } message B { string user = 1; int64 n = 2; bool b = 3; bool c = 4; }",
+            "x",
+            table,
+            "several",
+        ),
+        (
+            "message A { I i = 1; } message B { J i = 1; } message I { bool a = 1; } message J { bool b = 1; }",
+            "x",
+            "i RECORD { b BOOL }",
+            "x: t.B",
+        ),
+        ("message A { string id = 1; bool a = 2; }", "x", "id STRING", "no message fits"),
+        (
+            "message A { bool user = 1; bool n = 2; }",
+            "x",
+            "user GEOGRAPHY, n DATE",
+            "no message fits",
+        ),
+        (
+            "import 'gone.proto'; message A { string user = 1; gone.N n = 2; } message B { string user = 1; int64 n = 2; }",
+            "x",
+            table,
+            "gone.proto",
+        ),
+    ] {
+        let story = story(messages, &[(name, fields)]);
+        let run = adopt(&story, "p.d").says(says);
+        assert_eq!(run.code == 0, says.starts_with(name), "{run:?}");
+        assert_eq!(story.root.join("bqschema.toml").exists(), run.code == 0);
+    }
+    let story = story(twins, &[("visits", table)]);
+    adopt(&story, "p.d.visits -m t.Logut").exits(2).says("did you mean `t.Logout`");
+    adopt(&story, "p.d.visits -m t.Logout").exits(0);
+    adopt(&story, "p.d.visits -m t.Login").exits(2).says("has the message `t.Logout` already");
+    assert_settled(&story);
+}
+
+#[test]
+fn what_it_saw_is_remembered_before_any_commit() {
+    let messages =
+        "message M { string id = 1; I i = 2; string note = 3; } message I { bool a = 1; }";
+    let story = story(
+        messages,
+        &[("t", "id STRING, i RECORD { a BOOL, old BOOL }, note STRING tagged, legacy STRING")],
+    );
+    adopt(&story, "p.d").exits(0);
+    assert_settled(&story);
+    story.edit("m.proto", "string id = 1;", "").refuses("column-removed", "generate");
+    story
+        .proto(messages)
+        .edit("m.proto", "bool a = 1;", "bool a = 1; bool old = 2;")
+        .refuses("column-reused", "generate");
+    story.proto(messages).edit("m.proto", "string id = 1;", "reserved 1;").run("generate").exits(0);
+    assert_eq!(story.columns(), "i i.a i.old id legacy note");
+    story.commit().run("check --against HEAD~1 --deny-warnings").exits(0).says("new table");
+    assert_settled(&story);
+}
+
+#[test]
+fn a_second_run_keeps_the_config_and_learns_new_tables_and_columns() {
+    let messages = "message M { string id = 1; A a = 2; uint64 n = 3; } message N { A a = 1; uint64 size = 2; } message A { string mail = 1; }";
+    let story = story(messages, &[("t", "id STRING, a RECORD { mail STRING }, n INT64")]);
+    let config = "\u{feff}# Ours.\r\nproject = 'p' # Production.\r\ndataset = 'd'\r\n\r\n[tables]\r\n# The first.\r\nt = { message = 't.M' }\r\n";
+    story.write("bqschema.toml", config);
+    adopt(&story, "p.d").exits(0);
+    let first = story.read("bqschema.toml");
+    assert!(config.lines().skip(1).all(|line| first.contains(&format!("{line}\r\n"))), "{first}");
+    adopt(&story, "p.d").exits(0).says("in the config already").says("wrote 0 files");
+    assert_eq!(story.commit().read("bqschema.toml"), first);
+
+    story.edit_live(|fields| fields.push(json!({ "name": "by_hand", "type": "BOOL" })));
+    story.write(
+        "../live/p.d.u.json",
+        resource("u", "a RECORD { mail STRING tagged }, size NUMERIC").to_string(),
+    );
+    story.write(
+        "../live/other.json",
+        resource("t", "a RECORD { mail STRING tagged }, size NUMERIC")
+            .to_string()
+            .replace(r#""d""#, r#""e""#),
+    );
+    adopt(&story, "p.d").exits(0).says("u: t.N");
+    adopt(&story, "p:e").exits(0).says("t: t.N");
+    assert!(story.read("bqschema.toml").contains("[tables.e_t]"));
+    assert_eq!(story.columns(), "a a.mail by_hand id n");
+    assert_settled(&story);
+}
+
+#[test]
+fn it_cannot_be_used_to_pass_an_unsafe_edit() {
+    let story = Story::start("message M { string a = 1; string b = 2; }", "");
+    story.proto("message M { string b = 1; string a = 2; }");
+    adopt(&story, "p.d").exits(0).says("have a refused change");
+    story.refused_everywhere("column-renamed");
+}
+
+#[test]
+fn a_tag_reaches_the_columns_to_be_added_and_open_ones_are_named() {
+    let messages = "message M { string id = 1; A a = 2; A b = 3; A c = 4; A whole = 5; } message A { string mail = 1; }";
+    let story = story(
+        messages,
+        &[(
+            "t",
+            "id STRING, a RECORD { mail STRING tagged }, b RECORD { mail STRING }, whole JSON",
+        )],
+    );
+    adopt(&story, "p.d").exits(0).says("t: b.mail, t: whole").says("would add 1 column");
+    story
+        .quiet("check")
+        .run("plan --local ../live")
+        .exits(0)
+        .says(&format!("mail STRING [policy tag {TAG}]"))
+        .says("1 change.");
+}
+
+#[test]
+fn awkward_tables_are_adopted_or_say_why_not() {
+    let chain: String =
+        (0..20).map(|n| format!("message C{n} {{ C{} next = 1; }}", n + 1)).collect();
+    let messages = format!(
+        "message Camel {{ string order_id = 1; repeated int32 sizes = 2; repeated string tags = 3; reserved 'gone'; }}
+        message Tree {{ string name = 1; Tree left = 2; Tree right = 3; }}
+        message Deep {{ string id = 1; bool ok = 2; C0 chain = 3; }} {chain} message C20 {{ bool end = 1; }}"
+    );
+    let tables = [
+        ("camel", "orderId STRING, sizes INT64, tags JSON, gone STRING"),
+        ("tree", "name STRING, left RECORD { name STRING, left STRING, right STRING }, right JSON"),
+        ("deep", "id STRING, ok BOOL"),
+        ("trees", "name STRING, left FUTURE"),
+    ];
+    let story = story(&messages, &tables);
+    adopt(&story, "p.d")
+        .exits(0)
+        .says("camel: sizes, deep: chain")
+        .says("trees: left out: column `left`");
+    assert!(story.read("schemas/camel.lock").contains("column gone STRING retired"));
+    assert_settled(&story);
+}
+
+#[test]
+fn it_finds_or_takes_import_roots() {
+    for flags in ["", "-I api"] {
+        let story = story("", &[("t", "id STRING, total RECORD { cents INT64 }")]);
+        story.write("api/shop/order.proto", "syntax = 'proto3'; package shop; import 'shop/money.proto'; message Order { string id = 1; Money total = 2; }");
+        story.write(
+            "api/shop/money.proto",
+            "syntax = 'proto3'; package shop; message Money { int64 cents = 1; }",
+        );
+        adopt(&story, &format!("p.d {flags}")).exits(0);
+        assert!(story.read("bqschema.toml").contains(r#"include = ["api""#));
+        assert_settled(&story);
+    }
+}
+
+#[test]
+fn over_rest_it_follows_pages_and_survives_what_it_may_not_read() {
+    let (story, server) =
+        (story("message M { string id = 1; bool ok = 2; }", &[]), Server::start());
+    let run = |what: &str| story.run(&format!("adopt {what} {}", server.flags()));
+    run("p.d").exits(2).says("there is no table there");
+    run("p.gone").exits(2).says("dataset p.gone");
+    run("p").exits(2).says("neither a dataset nor a table");
+    server.hook(|_, _| Some(Fault::Reply(json!({ "nextPageToken": "again" }))));
+    run("p.d").exits(2).says("does not end");
+
+    for name in ["a", "b", "c", "d", "secret"] {
+        server.state().put(&format!("p.d.{name}"), resource(name, "id STRING, ok BOOL"));
+    }
+    server.hook(|request, _| request.path.ends_with("/b").then_some(Fault::Html(502)));
+    run("p.d").exits(2);
+    assert!(!story.root.join("bqschema.toml").exists());
+    server.hook(|request, _| {
+        request.path.ends_with("/secret").then_some(Fault::Api(403, "accessDenied", "No."))
+    });
+    run("p.d").exits(0).says("Adopted 4 tables").says("secret: left out");
+    assert!(server.writes().is_empty());
+}
