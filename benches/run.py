@@ -198,8 +198,24 @@ def scale() -> None:
         row(f"`check`, {count:,} generated tables", measure([binary(), "check"], folder, 5), "protoc", protoc(files, folder, 1))
 
 
+def adopt() -> None:
+    """500 tables among Google's messages. Those that have a twin in another API version are left out."""
+    folder, live = tree(), fresh("live")
+    tables = thousand_tables()[:500]
+    write_config(folder, [table[0] for table in tables], schema_dir=False)
+    measure([binary(), "apply", "--yes", "--local", str(live)], folder, 1)
+
+    def forget() -> None:
+        (folder / "bqschema.toml").unlink()
+        shutil.rmtree(folder / "schemas", ignore_errors=True)
+
+    cost = measure([binary(), "adopt", "p.d", "--local", str(live)], folder, 3, forget)
+    adopted = len(list(folder.glob("schemas/*.lock")))
+    row(f"`adopt` of 500 tables among 41,132 messages ({adopted} have one clear match)", cost)
+
+
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (one_table, library, many_tables, apply, wide_table, scale)}
+    suites = {suite.__name__: suite for suite in (one_table, library, many_tables, apply, wide_table, scale, adopt)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)} (default: all)")
     names = parser.parse_args().suites or suites

@@ -60,6 +60,15 @@ fn the_example_config_works() {
 }
 
 #[test]
+fn the_config_for_many_tables_works() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_from(&repository().join("examples/shop/proto"), "proto");
+    sandbox.write("bqschema.toml", blocks(&read("docs/many-tables.md"), "toml")[0]);
+    let run = sandbox.run("apply --env stg --local tables --yes").exits(0);
+    assert!(!run.says("partition expiry 1d").says("projects/acme-stg/").mentions("acme-prod"));
+}
+
+#[test]
 fn every_shell_gets_completions() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         Sandbox::new()
