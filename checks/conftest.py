@@ -1,6 +1,7 @@
 """Checks with other people's tools. They need `cargo build --release` and `scripts/install-tools`."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -66,7 +67,7 @@ def emulator_port():
 
 @pytest.fixture
 def dataset(request):
-    return request.node.name
+    return re.sub(r"\W", "_", request.node.name)
 
 
 @pytest.fixture

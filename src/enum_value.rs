@@ -1,5 +1,7 @@
 //! An enum's value, which both a parsed file and a column's source hold.
 
+use std::collections::BTreeMap;
+
 /// One value of a protobuf enum.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EnumValue {
@@ -17,4 +19,13 @@ impl EnumValue {
     pub fn number(&self) -> i32 {
         self.number
     }
+}
+
+/// The value that rows hold for each number, which is the first of several aliases.
+pub(crate) fn stored_names(values: &[EnumValue]) -> BTreeMap<i32, &EnumValue> {
+    let mut names = BTreeMap::new();
+    for value in values {
+        names.entry(value.number).or_insert(value);
+    }
+    names
 }

@@ -74,6 +74,11 @@ pub(super) enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Print the SQL for a change that `apply` refuses; it runs nothing
+    #[command(after_help = "Examples:
+  bqschemaupdater migrate orders
+  bqschemaupdater migrate orders --from acme-prod.events.orders_old")]
+    Migrate(MigrateArgs),
     /// Turn messages into rows that fit a table
     #[command(after_help = "Examples:
   bqschemaupdater encode orders --input orders.binpb > rows.json
@@ -174,6 +179,26 @@ pub(super) enum SchemaFormat {
     Markdown,
     /// The binary DescriptorProto of `encode --to storage-write`
     Descriptor,
+}
+
+#[derive(Args)]
+pub(super) struct MigrateArgs {
+    /// A table of the config [default: its only one]
+    #[arg(value_name = "TABLE", conflicts_with = "message")]
+    pub name: Option<String>,
+    /// Print the INSERT that fills the table from this one
+    #[arg(long, value_name = "PROJECT.DATASET.TABLE")]
+    pub from: Option<String>,
+    /// Copy from a table that is partitioned by ingestion time, though the new one is not
+    #[arg(long, requires = "from")]
+    pub allow_losing_ingestion_time: bool,
+    /// Take renames from the merge base of HEAD and this revision [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    pub against: Option<String>,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+    #[command(flatten)]
+    pub store: StoreArgs,
 }
 
 #[derive(Args)]

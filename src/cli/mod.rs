@@ -6,6 +6,7 @@ mod connection;
 mod deploy;
 mod encode;
 mod legacy;
+mod migrate;
 mod offline;
 mod output;
 mod project;
@@ -111,6 +112,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
             let action = if yes { Action::Apply } else { Action::AskAndApply };
             (deploy::run(&deploy, action), deploy.format)
         }
+        Command::Migrate(args) => plain(migrate::run(args)),
         Command::Encode(args) => plain(encode::run(args)),
         Command::Init(args) => plain(setup::init(args)),
         Command::Adopt(args) => plain(adopt::run(&args)),

@@ -246,3 +246,35 @@ fn names_of(column: &Column) -> impl Iterator<Item = &str> {
     let field = column.source().map(ColumnSource::field).filter(|field| *field != column.name);
     field.into_iter().chain([column.name()])
 }
+
+/// Each old column, and the new one that the same field fills, if any does. This is how the checker
+/// pairs them: a reserved name ends a column, and a column with no known field goes by its name.
+#[cfg(feature = "cli")]
+pub(crate) fn field_successors<'o, 'n>(
+    old: &'o Schema,
+    new: &'n Schema,
+) -> Vec<(&'o Column, Option<&'n Column>)> {
+    let (fields, namesakes) = (Fields::of(new, Reservation::NameOrNumber), ByName::new(new));
+    let live_numbers: HashSet<_> = old
+        .columns
+        .iter()
+        .filter(|column| !column.is_retired)
+        .filter_map(|column| Some(column.source()?.number))
+        .collect();
+    let successor = |column: &Column| {
+        let namesake = namesakes.get(&column.name);
+        let Some(source) = &column.source else {
+            // A retired column's name is not enough to give its data to a field.
+            return namesake.filter(|new| !column.is_retired || new.source.is_none());
+        };
+        let successor = fields.successor(column)?;
+        let number = successor.source()?.number;
+        let keeps_name = namesake.is_some_and(|namesake| std::ptr::eq(namesake, successor));
+        if column.is_retired || fields.reserves_name_of(column) {
+            return (keeps_name && number == source.number).then_some(successor);
+        }
+        // A field that has only the old name is not this one if another column had its number.
+        (number == source.number || !live_numbers.contains(&number)).then_some(successor)
+    };
+    old.columns.iter().map(|column| (column, successor(column))).collect()
+}

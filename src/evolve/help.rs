@@ -28,15 +28,20 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
                 _ => format!("If your writers can send {before}"),
             };
             or_else(
-                format!("restore the type, or {REPLACE_COLUMN}"),
+                format!("restore the type, or {REPLACE_COLUMN}{}", or_migrate(remedy)),
                 &condition,
                 to_override(changes),
             )
         }
         CollationChanged { .. } => format!("restore the type, or {REPLACE_COLUMN}"),
         ModeChanged { before, after } if [before, after].contains(&&Mode::Repeated) => {
-            format!("keep it {before}, or {REPLACE_COLUMN}")
+            format!("keep it {before}, or {REPLACE_COLUMN}{}", or_migrate(remedy))
         }
+        ModeChanged { .. } if remedy.config().is_some() => or_else(
+            format!("make the field optional{}", or_migrate(remedy)),
+            "To keep the column NULLABLE",
+            to_override(changes),
+        ),
         ModeChanged { .. } | RequiredColumnAdded(_) => match to_override(changes) {
             Some(entry) => format!("make the field optional, or {entry}"),
             None => "make it NULLABLE".to_owned(),
@@ -44,14 +49,13 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
         ColumnRemoved(_) => for_removal(changes),
         ColumnRenamed { .. } => for_rename(changes),
         ColumnMerged { .. } | ColumnDisplaced { .. } => or_else(
-            "give each field its old name and number back; a new field needs a new name and number"
-                .to_owned(),
+format!("give each field its old name and number back; a new field needs a new name and number{}", or_migrate(remedy)),
             "If only numbers have moved, and each column still means the same",
             to_allow(changes, "only the numbers moved"),
         ),
         ColumnReused { before, .. } => for_reuse(changes, before.as_ref()),
         ConversionChanged { .. } | EnumValuesRenamed(_) | EnumValuesRenumbered(_) => or_else(
-            format!("undo the edit, or {REPLACE_COLUMN}"),
+            format!("undo the edit, or {REPLACE_COLUMN}{}", or_migrate(remedy)),
             "If every query can read both forms",
             to_allow(changes, "queries read both forms"),
         ),
@@ -69,13 +73,11 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
             to_override(changes),
         ),
         PolicyTagMissing { .. } => format!("{TAG_CONSENT} on the new column"),
-        FileStale(_) | FileMissing(_) | LockMissing(_) => {
-            let arguments =
-                remedy.situation.iter().flat_map(|situation| &situation.generate_arguments);
-            let arguments: String =
-                arguments.map(|argument| format!(" {}", shell_word(argument))).collect();
-            format!("run `bqschemaupdater generate{arguments}`, and commit what it writes")
+        FileStale(_) | FileMissing(_) | LockMissing(_) => format!("run {}, and commit what it writes", command(remedy, &["generate"])),
+        PartitioningChanged { .. } => {
+            "restore the setting, or give the entry a new `table`, apply it, and copy the rows with the SQL that `bqschemaupdater migrate TABLE --from OLD_TABLE` prints".to_owned()
         }
+        ColumnNotDropped(_) => format!("drop it with the SQL that {} prints, and keep the entry until every table has lost it", migrate(remedy)?),
         kind => fixed_help(kind)?.to_owned(),
     };
     Some(text)
@@ -92,9 +94,6 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
         }
         TooManyColumns(_) => {
             "store a large new field as one column, with the override `type = \"JSON\"`, or start a new table"
-        }
-        PartitioningChanged { .. } => {
-            "restore the setting, or add a table with the new layout and copy the rows with INSERT … SELECT"
         }
         RetentionShortened { .. } => {
             "if that data may go, apply with --allow-shorter-retention; otherwise restore the expiry"
@@ -120,6 +119,29 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
         UnusedAllow(_) => "remove the entry",
         _ => return None,
     })
+}
+
+/// The command that sees the project as this run does.
+fn command(remedy: &Remedy, words: &[&str]) -> String {
+    let arguments =
+        remedy.situation.iter().flat_map(|situation| &situation.arguments).map(String::as_str);
+    let words: Vec<_> = words.iter().copied().chain(arguments).map(shell_word).collect();
+    format!("`bqschemaupdater {}`", words.join(" "))
+}
+
+/// `None` where there is no config, which `migrate` needs.
+fn migrate(remedy: &Remedy) -> Option<String> {
+    let config = remedy.config()?;
+    Some(match &config.env {
+        Some(env) => command(remedy, &["migrate", &config.key, "--env", env]),
+        None => command(remedy, &["migrate", &config.key]),
+    })
+}
+
+fn or_migrate(remedy: &Remedy) -> String {
+    migrate(remedy)
+        .map(|command| format!(". To change the table by SQL instead, see {command}"))
+        .unwrap_or_default()
 }
 
 /// `first`, and then `alternative` under its condition, if there is one.
@@ -148,17 +170,23 @@ fn for_rename(changes: &[&Change]) -> String {
     let reservable = remedy.reserve.as_ref().and_then(|(_, names)| names.last());
     match (to_override(changes), reservable) {
         (Some(entry), Some(name)) => format!(
-            "{start_anew}, reserve the name {name}. To keep the column{}, {entry}",
+            "{start_anew}, reserve the name {name}{}. To keep the column{}, {entry}",
+            or_migrate(remedy),
             name_caveat(remedy)
         ),
         (Some(entry), None) => format!(
-            "{start_anew}, waive this rule with an `allow` entry. To keep the column{}, {entry}",
+            "{start_anew}, waive this rule with an `allow` entry{}. To keep the column{}, {entry}",
+            or_migrate(remedy),
             name_caveat(remedy)
         ),
         (None, _) => {
             let reservation = to_reserve(changes).map(|reservation| format!("add {reservation}"));
             let alternative = reservation.or_else(|| to_allow(changes, "a new column"));
-            or_else("restore the field".to_owned(), &format!("Or, {start_anew}"), alternative)
+            or_else(
+                format!("restore the field{}", or_migrate(remedy)),
+                &format!("Or, {start_anew}"),
+                alternative,
+            )
         }
     }
 }

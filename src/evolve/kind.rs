@@ -62,6 +62,10 @@ pub enum ChangeKind {
     ColumnRetired { column_type: Type, is_relaxed: bool },
     /// A column that only the table has stays. If it was REQUIRED, it is relaxed.
     ColumnUndeclared { column_type: Type, is_relaxed: bool },
+    /// A column of this type is in `dropped`, and leaves the project's files.
+    ColumnForgotten(Type),
+    /// A column of this type is in `dropped`, and the table still has it.
+    ColumnNotDropped(Type),
     /// The table would have this many columns, which is more than BigQuery allows.
     TooManyColumns(usize),
     /// A change of partitioning.
@@ -154,6 +158,7 @@ impl ChangeKind {
             Self::TableMoved { .. } => Rule::TableMoved,
             Self::LockMissing(_) => Rule::LockMissing,
             Self::ColumnRetired { .. } | Self::ColumnUndeclared { .. } => Rule::ColumnKept,
+            Self::ColumnForgotten(_) | Self::ColumnNotDropped(_) => Rule::ColumnDropped,
             Self::TooManyColumns(_) => Rule::TooManyColumns,
             Self::PartitioningChanged { .. } => Rule::PartitioningChanged,
             Self::RetentionShortened { .. } => Rule::RetentionShortened,
@@ -210,6 +215,7 @@ impl ChangeKind {
             | Self::FriendlyNameChanged { before, .. } => Effect::of_write(before),
             Self::ExpiryChanged { before, .. } => Effect::of_write(before),
             Self::ColumnRelaxed
+            | Self::ColumnForgotten(_)
             | Self::DescriptionChanged { .. }
             | Self::PolicyTagChanged { .. }
             | Self::PolicyTagUndeclared(_)

@@ -5,10 +5,10 @@ use std::mem::discriminant;
 use foldhash::HashMap;
 
 use super::ChangeKind;
-use crate::enum_value::EnumValue;
+use crate::enum_value::{EnumValue, stored_names};
 use crate::schema::{Column, Conversion};
 
-pub(super) fn change(old: &Column, new: &Column) -> Option<ChangeKind> {
+pub(crate) fn change(old: &Column, new: &Column) -> Option<ChangeKind> {
     if old.is_record() {
         // As RECORDs, these two have the same columns.
         let (before, after) = (time_in_record(old)?, time_in_record(new)?);
@@ -17,7 +17,7 @@ pub(super) fn change(old: &Column, new: &Column) -> Option<ChangeKind> {
     between(&old.source()?.conversion, &new.source()?.conversion)
 }
 
-pub(super) fn between(before: &Conversion, after: &Conversion) -> Option<ChangeKind> {
+pub(crate) fn between(before: &Conversion, after: &Conversion) -> Option<ChangeKind> {
     use Conversion::*;
     match (before, after) {
         (EnumName(old), EnumName(new)) => renamed_values(old, new),
@@ -54,11 +54,6 @@ fn renamed_values(old: &[EnumValue], new: &[EnumValue]) -> Option<ChangeKind> {
         }
     }
     if renamed.is_empty() { None } else { Some(ChangeKind::EnumValuesRenamed(renamed)) }
-}
-
-/// Of several aliases, rows hold the first.
-fn stored_names(values: &[EnumValue]) -> HashMap<i32, &EnumValue> {
-    values.iter().rev().map(|value| (value.number, value)).collect()
 }
 
 fn renumbered_values(old: &[EnumValue], new: &[EnumValue]) -> Option<ChangeKind> {

@@ -2,6 +2,7 @@
 
 mod change;
 mod differ;
+mod dropped;
 mod fields;
 mod finding;
 mod help;
@@ -22,6 +23,7 @@ use crate::schema::Schema;
 pub use change::Change;
 pub(crate) use change::Permission;
 pub(crate) use differ::Differ;
+pub(crate) use dropped::Dropped;
 pub(crate) use fields::Reservation;
 pub use kind::ChangeKind;
 pub(crate) use metadata::Descriptions;
@@ -33,7 +35,10 @@ pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
 pub(crate) use union::{Take, annotate, take_columns};
 #[cfg(feature = "cli")]
-pub(crate) use {finding::Finding, report::diff};
+pub(crate) use {
+    fields::field_successors, finding::Finding, meaning::between as change_of_conversion,
+    meaning::change as change_of_meaning, paste::to_allow, report::diff,
+};
 #[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 

@@ -103,7 +103,7 @@ pub(super) fn to_reserve(changes: &[&Change]) -> Option<String> {
     })
 }
 
-pub(super) fn to_allow(changes: &[&Change], reason: &str) -> Option<String> {
+pub(crate) fn to_allow(changes: &[&Change], reason: &str) -> Option<String> {
     join(changes, |change| {
         let config = change.remedy.config()?;
         let keys = [("rule", change.rule().id()), ("column", change.column()), ("reason", reason)];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::fields::Reservation;
 use super::path::Path;
-use super::{Change, ChangeKind, Descriptions};
+use super::{Change, ChangeKind, Descriptions, Dropped};
 use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
 use crate::source::Position;
 use crate::text::short_name;
@@ -17,10 +17,11 @@ pub(crate) struct Situation {
     pub config: Option<ConfigTable>,
     pub reservation: Reservation,
     pub descriptions: Descriptions,
+    pub dropped: Dropped,
     /// The profile's writer, if that pairs fields with columns by name and so knows no overrides.
     pub writer_by_name: Option<&'static str>,
-    /// The arguments that make `generate` see what this run sees.
-    pub generate_arguments: Vec<String>,
+    /// The arguments that make another command see what this run sees.
+    pub arguments: Vec<String>,
 }
 
 /// A table's entry in a config.
@@ -28,6 +29,7 @@ pub(crate) struct Situation {
 pub(crate) struct ConfigTable {
     pub file_name: String,
     pub key: String,
+    pub env: Option<String>,
     /// Its `allow` list, if that is written inline, where TOML lets no `[[…]]` section extend it.
     pub inline_allow: Option<Position>,
     /// The config's `[types]`, if it has that.

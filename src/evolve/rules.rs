@@ -105,31 +105,34 @@ catalogue! {
     "A new REQUIRED column in an existing table or RECORD. Old rows have no value for it, so BigQuery refuses. Make it NULLABLE."
 
     TypeChanged "type-changed" Error Error
-    "A column's type changes, or a parameter that is declared: precision, scale, length or collation. BigQuery's API refuses widenings too. Add a field under a new name and retire the old one, or override the type to keep the column's."
+    "A column's type changes, or a parameter that is declared: precision, scale, length or collation. Add a field under a new name and retire the old one, or override the type to keep the column's. Otherwise it takes SQL, which `migrate` prints: an `ALTER TABLE` for a widening such as INT64 to NUMERIC, and a copy into a new table for the rest."
 
     ModeChanged "mode-changed" Error Error
-    "Any change of mode but REQUIRED to NULLABLE. Keep the old mode, or add a field under a new name and retire the old one."
+    "Any change of mode but REQUIRED to NULLABLE. BigQuery cannot make it in place. Keep the old mode, or add a field under a new name and retire the old one, or copy the rows into a new table with `migrate --from`."
 
     ColumnRemoved "column-removed" Error Error
     "Offline only: a column is gone and nothing retires it. Its data stays in the table, and a later field of that name would be mixed with it. To retire it, write `reserved \"name\";` in the message. With a `schema_dir`, reserving its number does too."
 
     ColumnRenamed "column-renamed" Error Error
-    "Offline only: a field keeps its number and fills another column than before, also if another field now has the old name. BigQuery knows columns by name, so the data would be split or mixed. Pin the old column name with a `name` override, or reserve the old name to start a new column."
+    "Offline only: a field keeps its number and fills another column than before, also if another field now has the old name. BigQuery knows columns by name, so the data would be split or mixed. Pin the old column name with a `name` override, or reserve the old name to start a new column. `migrate` prints the SQL that renames a top-level column, or that copies the rows to a table with the new names."
 
     ColumnReused "column-reused" Error Error
     "Offline only: a retired column would be filled by another field, through the same name, a name that differs by case, or a `name` override. The column would then hold two kinds of data. Give the field another column. The field that the column had may come back, with the same number and type."
 
     MeaningChanged "meaning-changed" Error Error
-    "Offline only: a column keeps its type, but its values would mean something else. Either the conversion differs (`double` to Duration, `string` to Struct, enum to `string` or to an integer), or an enum stored by name renames a value, or an enum stored by number renumbers one. Add a field under a new name and retire the old one, or waive the rule once every query reads both forms."
+    "Offline only: a column keeps its type, but its values would mean something else. Either the conversion differs (`double` to Duration, `string` to Struct, enum to `string` or to an integer), or an enum stored by name renames a value, or an enum stored by number renumbers one. Add a field under a new name and retire the old one, or waive the rule once every query reads both forms. `migrate --from` can rewrite enum values while it copies the rows into a new table."
 
     ColumnKept "column-kept" Info Warning
     "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. For a retired column this is info, on a table too. A column that only the table has is a warning, and stays REQUIRED if it has a default."
+
+    ColumnDropped "column-dropped" Info Warning
+    "A column is in `dropped`, so it leaves the schema file, the lock and the exports. While a table still has it, `plan` warns. `migrate` prints the SQL that drops it there."
 
     TooManyColumns "too-many-columns" Error Error
     "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table."
 
     PartitioningChanged "partitioning-changed" Error Error
-    "The partition column, unit or range differs. BigQuery fixes these when it creates a table. Restore the setting, or add a table with the new layout and copy the rows with `INSERT … SELECT`."
+    "The partition column, unit or range differs. BigQuery fixes these when it creates a table. Restore the setting, or give the entry a new `table` and copy the rows with `migrate --from`."
 
     RetentionShortened "retention-shortened" Warning Error
     "A partition expiry is new or shorter, so BigQuery would delete older partitions. A table needs `--allow-shorter-retention`, which `--yes` does not imply."

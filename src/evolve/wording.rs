@@ -95,6 +95,8 @@ fn detail(kind: &ChangeKind) -> String {
             let relaxation = if *is_relaxed { ", REQUIRED → NULLABLE" } else { "" };
             format!("{column_type} kept{relaxation}")
         }
+        ColumnForgotten(column_type) => format!("{column_type} dropped from the project's files"),
+        ColumnNotDropped(column_type) => format!("{column_type} is in `dropped`"),
         TooManyColumns(count) => format!("{count} columns with the kept ones"),
         PartitioningChanged { before, after } => format!("partitioning {before} → {after}"),
         RetentionShortened { before, after } => setting("partition expiry", Some(before), after),
@@ -141,7 +143,11 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
     let text = match kind {
         RequiredColumnAdded(_) => "existing rows have no value for a new REQUIRED column",
         ModeChanged { .. } => "BigQuery can only relax REQUIRED to NULLABLE",
-        TypeChanged { .. } | CollationChanged { .. } => "BigQuery cannot change a column's type",
+        TypeChanged { before, after } if before.widens_to(*after) => {
+            "BigQuery widens a column only through SQL"
+        }
+        TypeChanged { .. } | CollationChanged { .. } => "BigQuery cannot make this change in place",
+        ColumnNotDropped(_) => "the table still has the column, and its data",
         PolicyTagChanged { .. } => "this changes who can read the column",
         PolicyTagUndeclared(_) => {
             "a table made from this schema would not protect the column; existing tables keep the tag"

@@ -1,6 +1,7 @@
 //! GoogleSQL's `CREATE TABLE`.
 
 use super::Exported;
+use super::sql::identifier;
 use crate::diagnostic::Diagnostic;
 use crate::schema::{Column, Kind, Mode, Schema};
 use crate::schema::{Partitioning, TimeUnit};
@@ -46,12 +47,6 @@ pub(crate) fn create_table(table: &Exported) -> String {
         sql += &format!("\nOPTIONS (\n  {}\n)", options.join(",\n  "));
     }
     sql + ";\n"
-}
-
-/// Backticks take the same escapes as a string.
-fn identifier(name: &str) -> String {
-    let literal = quoted(name);
-    format!("`{}`", literal[1..literal.len() - 1].replace('`', "\\`"))
 }
 
 fn columns(list: &[Column], depth: usize) -> String {

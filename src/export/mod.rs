@@ -1,7 +1,10 @@
-//! Tables as DDL, Terraform or Markdown.
+//! Tables as DDL, Terraform or Markdown, and the SQL that migrates them.
 
 mod ddl;
 mod markdown;
+#[cfg(feature = "cli")]
+pub(crate) mod migration;
+mod sql;
 mod terraform;
 
 use std::borrow::Cow;

@@ -12,7 +12,7 @@ use super::update::Update;
 use super::verdict::{Parent, Verdict};
 use super::{Project, ProjectError, ProjectTable};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Take, Target, take_columns};
+use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Take, Target};
 use crate::files::Files;
 use crate::parallel;
 use crate::source::Source;
@@ -197,7 +197,7 @@ impl Project {
         }
         for commit in &history.others {
             if let Some(contents) = StoredTable::read(commit, &paths)?.salvage() {
-                take_columns(verdict.schema.to_mut(), &contents.schema, Take::RetiredByProtos);
+                verdict.take_columns(&contents.schema, Take::RetiredByProtos);
             }
         }
         if verdict.is_unchanged() {
@@ -213,7 +213,7 @@ impl Project {
         let take =
             if stored.is_conflicted()? { Take::RetiredByProtos } else { Take::RetiredOrUnlocked };
         let Some(contents) = stored.salvage() else { return Ok(Some(update)) };
-        take_columns(verdict.schema.to_mut(), &contents.schema, take);
+        verdict.take_columns(&contents.schema, take);
         Ok(Some(Update::of(verdict, paths, &stored)))
     }
 

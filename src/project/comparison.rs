@@ -88,6 +88,7 @@ impl<'a> Subject<'a> {
                 (evolution.changes, Cow::Owned(evolution.merged))
             }
         };
+        self.situation.dropped.judge(&mut changes, &baseline.schema, Target::File, &self.situation);
         let declared = &self.table.entry.settings;
         if baseline.knowledge == Knowledge::Protos {
             self.find_unreserved(&Path::root(), &baseline.schema, &self.table.schema, &mut changes);

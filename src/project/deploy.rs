@@ -51,7 +51,7 @@ impl Project {
         Ok(tables)
     }
 
-    fn id_of(&self, table: &ProjectTable) -> Result<TableId> {
+    pub(super) fn id_of(&self, table: &ProjectTable) -> Result<TableId> {
         let place = self.place_of(table)?;
         let missing = |part| {
             NoPlace { table: table.entry.key.clone(), part }.at(&table.entry.settings.lines.table)

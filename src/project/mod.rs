@@ -21,6 +21,8 @@ pub(crate) mod init;
 mod keys;
 mod lock;
 mod marks;
+#[cfg(feature = "cli")]
+mod migrate;
 mod on_disk;
 mod places;
 mod protection;
@@ -363,6 +365,11 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
     })?;
     let (mut tables, mut warnings) = (Vec::new(), Vec::new());
     for ((entry, compiled), &root) in entries.into_iter().zip(compiled).zip(&linked.roots) {
+        if let Some((path, line)) =
+            entry.dropped.paths().find(|(path, _)| compiled.schema.find_path(path).is_some())
+        {
+            return Err(ConfigError::DroppedButDeclared(path.to_owned()).at(line));
+        }
         let mut settings = entry.settings.clone();
         settings.description =
             settings.description.or(Some(compiled.description).filter(|text| !text.is_empty()));

@@ -32,6 +32,12 @@ impl Places {
         self.0.is_empty() || earlier.0.is_empty() || earlier.0.iter().any(|(_, old)| reaches(old))
     }
 
+    /// Whether some environment has this table, as far as can be told.
+    #[cfg(feature = "cli")]
+    pub fn reaches(&self, table: Place) -> bool {
+        self.continues(&Self(vec![(None, table)]))
+    }
+
     /// The first environment's table that differs from `earlier`, before and after.
     pub fn first_move<'a>(&'a self, earlier: &'a Self) -> Option<(&'a Place, &'a Place)> {
         self.0.iter().find_map(|(env, new)| {

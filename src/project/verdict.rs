@@ -15,7 +15,8 @@ use super::tags::Tags;
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::evolve::{
-    Change, ChangeKind, ConfigTable, Permission, Reservation, Rule, Severity, Situation,
+    Change, ChangeKind, ConfigTable, Permission, Reservation, Rule, Severity, Situation, Take,
+    take_columns,
 };
 use crate::parallel;
 use crate::schema::{Schema, fold_case};
@@ -66,6 +67,12 @@ impl Verdict<'_> {
         is_own_baseline && matches!(self.schema, Cow::Borrowed(_))
     }
 
+    /// Appends some of the columns that only `other` has, but none that is dropped.
+    pub(super) fn take_columns(&mut self, other: &Schema, take: Take) {
+        take_columns(self.schema.to_mut(), other, take);
+        self.table.entry.dropped.remove_from(&mut self.schema);
+    }
+
     pub(super) fn had_lock(&self) -> bool {
         self.baselines.iter().flatten().any(|baseline| baseline.knowledge == Knowledge::Lock)
     }
@@ -77,6 +84,7 @@ impl Project {
         let protection = Protection::new(Tags::of(self, &verdicts, parents)?, &self.linked);
         parallel::try_map_mut(&mut verdicts, |verdict| {
             protection.check(verdict);
+            verdict.table.entry.dropped.remove_from(&mut verdict.schema);
             for allow in &verdict.table.entry.allow {
                 if !waive(allow, &mut verdict.changes) {
                     verdict.unused_allows.push(allow);
@@ -125,6 +133,7 @@ impl Project {
         let config = self.config.path.as_ref().map(|path| ConfigTable {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             key: table.entry.key.clone(),
+            env: self.env.clone(),
             inline_allow: table.entry.inline_allow.clone(),
             types_line: self.config.types_line.clone(),
             named_tags: self.config.mapping.policy_tags.clone(),
@@ -137,9 +146,10 @@ impl Project {
             } else {
                 Reservation::Name
             },
+            dropped: table.entry.dropped.clone(),
             descriptions: table.settings.descriptions,
             writer_by_name: table.entry.mapping.profile.writer_by_name(),
-            generate_arguments: self.generate_arguments.clone(),
+            arguments: self.generate_arguments.clone(),
         };
         Subject {
             table,
@@ -171,21 +181,23 @@ impl<'a> Verdict<'a> {
 /// Returns `true` if the entry waives any of the changes.
 fn waive(allow: &Allow, changes: &mut [Change]) -> bool {
     let mut has_waived = false;
-    for change in changes {
+    for change in changes.iter_mut().filter(|change| allow.waives(change)) {
+        change.permit(Permission::Waiver { reason: allow.reason.clone() });
+        has_waived = true;
+    }
+    has_waived
+}
+
+impl Allow {
+    pub(super) fn waives(&self, change: &Change) -> bool {
         // Without a lock, a rename and a removal may look the same, so either rule covers both.
-        let is_alike = matches!(allow.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
+        let is_alike = matches!(self.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
             && matches!(
                 change.kind(),
                 ChangeKind::ColumnRemoved(_) | ChangeKind::ColumnRenamed { .. }
             );
-        if change.severity() > Severity::Info
-            && (change.rule() == allow.rule || is_alike)
-            && (change.column().is_empty()
-                || fold_case(change.column()) == fold_case(&allow.column))
-        {
-            change.permit(Permission::Waiver { reason: allow.reason.clone() });
-            has_waived = true;
-        }
+        change.severity() > Severity::Info
+            && (change.rule() == self.rule || is_alike)
+            && (change.column().is_empty() || fold_case(change.column()) == fold_case(&self.column))
     }
-    has_waived
 }

@@ -90,6 +90,17 @@ pub enum Partitioning {
     },
 }
 
+impl Partitioning {
+    /// The column that decides a row's partition, if one does.
+    pub fn column(&self) -> Option<&str> {
+        match self {
+            Self::Time { column, .. } => column.as_deref(),
+            Self::Range { column, .. } => Some(column),
+            Self::Unpartitioned => None,
+        }
+    }
+}
+
 impl PartialEq for Partitioning {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {

@@ -135,13 +135,15 @@ impl Schema {
         if rest.is_empty() { Some(column) } else { column.fields.find_path_mut(rest) }
     }
 
-    /// Takes out the columns whose dotted paths, in lower case, are in `paths`.
+    /// Takes out the columns whose dotted paths, in lower case, are in `paths`, and any RECORD that
+    /// this leaves empty.
     pub(crate) fn remove_paths(&mut self, paths: &foldhash::HashSet<String>) {
         fn remove(schema: &mut Schema, parent: &str, paths: &foldhash::HashSet<String>) {
             schema.columns.retain_mut(|column| {
                 let path = dotted(parent, &fold_case(&column.name));
                 remove(&mut column.fields, &path, paths);
-                !paths.contains(&path)
+                let is_emptied = column.is_record() && column.fields().is_empty();
+                !is_emptied && !paths.contains(&path)
             });
         }
         remove(self, "", paths);

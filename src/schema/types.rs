@@ -186,6 +186,36 @@ impl Type {
         }
     }
 
+    /// The digits that an exact number may have before its point, and after it.
+    pub(crate) fn digits(self) -> Option<(u64, u64)> {
+        match (self.kind, self.parameters) {
+            (_, Parameters::Decimal { precision, scale }) => {
+                Some((precision.saturating_sub(scale), scale))
+            }
+            (Kind::Int64, _) => Some((19, 0)),
+            (Kind::Numeric, _) => Some((29, 9)),
+            (Kind::BigNumeric, _) => Some((39, 38)),
+            _ => None,
+        }
+    }
+
+    /// Whether `ALTER COLUMN SET DATA TYPE` can turn it into `wider`.
+    pub(crate) fn widens_to(self, wider: Self) -> bool {
+        use Kind::{BigNumeric, Bytes, Float64, Int64, Numeric, String};
+        match (self.kind, wider.kind) {
+            (Int64 | Numeric, Float64) => true,
+            (Int64 | Numeric, Numeric | BigNumeric) | (BigNumeric, BigNumeric) => self
+                .digits()
+                .zip(wider.digits())
+                .is_some_and(|(old, new)| new.0 >= old.0 && new.1 >= old.1),
+            (String, String) | (Bytes, Bytes) => match (self.parameters, wider.parameters) {
+                (Parameters::MaxLength(old), Parameters::MaxLength(new)) => new >= old,
+                (_, new) => new == Parameters::None,
+            },
+            _ => false,
+        }
+    }
+
     fn is_valid(&self) -> bool {
         let fits = |precision: u64, scale, max_scale, max_whole| {
             scale <= max_scale && (1..=max_whole).contains(&precision.saturating_sub(scale))

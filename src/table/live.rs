@@ -1,4 +1,4 @@
-//! Reads the tables that exist, for `adopt`.
+//! Reads the tables that exist, for `adopt` and `migrate`.
 
 use std::collections::BTreeMap;
 
@@ -47,6 +47,18 @@ pub(crate) enum Found {
 }
 
 impl Store {
+    /// `None` if there is no such table.
+    pub(crate) async fn read_table(&self, id: &TableId) -> Result<Option<LiveTable>> {
+        match read_table(&self.connect().await?, id.clone()).await? {
+            Some(Found::Table(table)) => Ok(Some(*table)),
+            Some(Found::Other(kind)) => {
+                Err(StoreError::NotATable { table: id.to_string(), kind }.into())
+            }
+            Some(Found::Unreadable(error)) => Err(error),
+            None => Ok(None),
+        }
+    }
+
     /// Each name in the selection, and what it is. It writes nothing.
     pub(crate) async fn read(
         &self,

@@ -106,6 +106,7 @@ impl TablePlan {
             &table.situation,
         );
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
+        table.situation.dropped.judge(&mut changes, &live_schema, Target::Table, &table.situation);
         let edits_columns = changes.iter().any(Change::writes);
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);

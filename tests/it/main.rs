@@ -15,6 +15,7 @@ mod layers;
 mod library;
 mod locks;
 mod merges;
+mod migrate;
 mod model;
 mod properties;
 mod rows;

@@ -13,9 +13,7 @@ use crate::parallel;
 use crate::project::config::{Config, ConfigText, Entry, Layout};
 use crate::project::link_entries;
 use crate::proto::{Linked, Workspace};
-use crate::schema::{
-    ByName, Column, Mode, OverrideKey, Partitioning, Schema, description, fold_case,
-};
+use crate::schema::{ByName, Column, Mode, OverrideKey, Schema, description, fold_case};
 use crate::table::is_tag_name;
 use crate::text::dotted;
 
@@ -221,12 +219,14 @@ impl<'a> Entries<'a> {
     }
 
     fn write_layouts(&mut self, compiled: &[Compiled]) -> Result<()> {
-        let layouts = self.tables.iter().zip(compiled);
-        let layouts: Vec<_> = layouts
-            .map(|(table, compiled)| {
-                Layout::of(&table.live.settings, &extra_columns(table, &compiled.schema))
-            })
-            .collect();
+        let mut layouts = Vec::new();
+        for ((table, compiled), entry) in
+            self.tables.iter().zip(compiled).zip(entries_of(self.text.parse()?, self.tables))
+        {
+            let mut extra_columns = extra_columns(table, &compiled.schema);
+            extra_columns.retain(|column| !entry.dropped.covers(&column.name));
+            layouts.push(Layout::of(&table.live.settings, &extra_columns));
+        }
         if self.others.is_empty() {
             self.text.set_layout(&["defaults"], &shared::defaults(&layouts), &Layout::default());
         }
@@ -277,12 +277,7 @@ fn extra_columns(table: &Adoptee, compiled: &Schema) -> Vec<Column> {
         retired.extend(message.reserved_names.iter().map(|name| fold_case(name)));
         retired.extend(message.left_out.iter().map(|field| fold_case(&field.column)));
     }
-    let partition_column = match &settings.partitioning {
-        Some(Partitioning::Time { column, .. }) => column.as_ref(),
-        Some(Partitioning::Range { column, .. }) => Some(column),
-        _ => None,
-    };
-    for name in settings.clustering.iter().flatten().chain(partition_column) {
+    for name in settings.layout_columns() {
         retired.remove(&fold_case(name));
     }
     let is_extra = |column: &&Column| {

@@ -8,9 +8,7 @@ use foldhash::HashMap;
 use super::entries::Entries;
 use super::{AdoptError, Adoptee, Failure};
 use crate::error::Result;
-use crate::evolve::{
-    ChangeKind, Descriptions, Differ, Path, Situation, Take, Target, take_columns,
-};
+use crate::evolve::{ChangeKind, Descriptions, Differ, Path, Situation, Take, Target};
 use crate::files::Disk;
 use crate::parallel;
 use crate::project::baseline::{Baseline, Knowledge};
@@ -134,7 +132,7 @@ pub(super) fn write_files(
         };
         if let Some(live) = seen.get(verdict.table.name()) {
             let on_table = overlay(live, &verdict.schema).merged;
-            take_columns(verdict.schema.to_mut(), &on_table, Take::Retired);
+            verdict.take_columns(&on_table, Take::Retired);
         }
         let stored = StoredTable::read(&Disk, &paths)?;
         Ok(Update::of(verdict, paths, &stored).write(verdict)?.len())

@@ -18,10 +18,7 @@ impl Reader<'_> {
         let mut root = ColumnOverride::default();
         for (path, toml) in columns {
             let line = self.line(&path);
-            let names: Vec<_> = path.get_ref().split('.').collect();
-            if names.len() > MAX_DEPTH || names.contains(&"") {
-                return Err(ConfigError::BadPath(path.get_ref().clone()).at(&line));
-            }
+            let names = self.path(&path)?;
             let entry = names.iter().fold(&mut root, |outer, &name| {
                 let blank =
                     || ColumnOverride { position: Some(line.clone()), ..ColumnOverride::default() };

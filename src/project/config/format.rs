@@ -88,6 +88,7 @@ pub(super) struct TableToml {
     pub descriptions: Option<Descriptions>,
     pub enable_change_history: Option<bool>,
     pub allow: Option<Spanned<Vec<AllowToml>>>,
+    pub dropped: Vec<Text>,
     pub columns: Map<ColumnToml>,
     pub extra_columns: Option<Vec<ExtraColumnToml>>,
 }

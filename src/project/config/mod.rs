@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::compile::Mapping;
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::Rule;
+use crate::evolve::{Dropped, Rule};
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
 use crate::proto::{DescriptorSet, Roots};
 use crate::source::{Position, shown};
@@ -91,6 +91,11 @@ pub(crate) enum ConfigError {
     #[error("table `{0}` is not partitioned by time, so its partitions cannot expire")]
     #[diagnostic(help("remove this `expiration`, or give the table a `partition`"))]
     NothingToExpire(String),
+    #[error("`{0}` is in `dropped`, and the table still declares it")]
+    #[diagnostic(help(
+        "delete its field and reserve the name, or ignore the field, or remove the extra column"
+    ))]
+    DroppedButDeclared(String),
     #[error("this `allow` entry names no column")]
     #[diagnostic(help("add `column = \"…\"`; an entry waives one rule on one column"))]
     AllowNeedsColumn,
@@ -134,6 +139,7 @@ pub(crate) struct Entry {
     pub mapping: Mapping,
     pub settings: Settings,
     pub allow: Vec<Allow>,
+    pub dropped: Dropped,
     /// Where its `allow` list is, if that is written as `allow = […]`.
     pub inline_allow: Option<Position>,
 }

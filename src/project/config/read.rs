@@ -8,10 +8,11 @@ use super::format::{AllowToml, ConfigToml, Map, TableToml, Text};
 use super::{Allow, Config, ConfigError, Entry, SetSource, Sources};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Error, Problem, Result};
-use crate::evolve::Rule;
+use crate::evolve::{Dropped, Rule};
 use crate::files::join;
 use crate::proto::Roots;
 use crate::schema::Type;
+use crate::schema::limits::MAX_DEPTH;
 use crate::source::{Position, Source};
 use crate::table::{IdPart, Place, Settings};
 use crate::text::suggest;
@@ -172,6 +173,7 @@ impl Reader<'_> {
         Ok(Entry {
             key: key.get_ref().clone(),
             settings,
+            dropped: self.dropped(toml.dropped)?,
             message_line: toml.message.as_ref().map(|message| self.line(message)),
             message: toml
                 .message
@@ -191,6 +193,24 @@ impl Reader<'_> {
                 .map(|allow| self.allow(allow))
                 .collect::<Result<_>>()?,
         })
+    }
+
+    fn dropped(self, paths: Vec<Text>) -> Result<Dropped> {
+        let mut dropped = Dropped::default();
+        for path in paths {
+            self.path(&path)?;
+            dropped.add(path.get_ref(), self.line(&path));
+        }
+        Ok(dropped)
+    }
+
+    /// The parts of a dotted path.
+    pub fn path(self, path: &Text) -> Result<Vec<&str>> {
+        let names: Vec<_> = path.get_ref().split('.').collect();
+        if names.len() > MAX_DEPTH || names.contains(&"") {
+            return Err(ConfigError::BadPath(path.get_ref().clone()).at(&self.line(path)));
+        }
+        Ok(names)
     }
 
     fn allow(self, toml: AllowToml) -> Result<Allow> {

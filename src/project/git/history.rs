@@ -51,6 +51,31 @@ impl History {
         Ok(Self { objects: Some(objects), parents, others })
     }
 
+    /// The revisions just before each of the file's latest changes, newest first.
+    #[cfg(feature = "cli")]
+    pub fn before_changes_to(&self, file: &Path) -> Result<Vec<Revision>> {
+        const MOST_CHANGES: &str = "--max-count=100";
+        let (Some(objects), Some(first)) = (&self.objects, self.parents.first()) else {
+            return Ok(Vec::new());
+        };
+        let pathspec = format!(":(literal){}", file.display());
+        let commits = objects.repository.ask(&[
+            "rev-list",
+            MOST_CHANGES,
+            &first.revision.commit,
+            "--",
+            &pathspec,
+        ])?;
+        let mut revisions = Vec::new();
+        for commit in commits.unwrap_or_default().lines() {
+            revisions.extend(find(objects, &format!("{commit}^"))?.map(|mut revision| {
+                revision.name = format!("{:.10}", revision.commit);
+                revision
+            }));
+        }
+        Ok(revisions)
+    }
+
     /// Judges against the merge base with `branch`, in place of the parents.
     pub fn against(mut self, branch: &str) -> Result<Self> {
         let objects = self.objects.as_ref().ok_or(GitError::NoCommit)?;

@@ -1,0 +1,79 @@
+//! Columns that a project has chosen to forget.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Change, ChangeKind, Remedy, Situation, Target};
+use crate::schema::{Schema, fold_case};
+use crate::source::Position;
+
+/// A table's `dropped`: each path in lower case, and its line.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dropped(BTreeMap<String, Position>);
+
+impl Dropped {
+    pub fn add(&mut self, path: &str, line: Position) {
+        self.0.insert(fold_case(path).into_owned(), line);
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = (&str, &Position)> {
+        self.0.iter().map(|(path, line)| (path.as_str(), line))
+    }
+
+    /// Whether the column is dropped, or is inside a RECORD that is.
+    pub fn covers(&self, path: &str) -> bool {
+        let path = fold_case(path);
+        let mut outwards =
+            std::iter::successors(Some(&*path), |path| Some(path.rsplit_once('.')?.0));
+        outwards.any(|path| self.0.contains_key(path))
+    }
+
+    pub fn remove_from(&self, schema: &mut Cow<Schema>) {
+        if self.0.keys().any(|path| schema.find_path(path).is_some()) {
+            schema.to_mut().remove_paths(&self.0.keys().cloned().collect());
+        }
+    }
+
+    /// Replaces what `changes` say of the dropped columns that `old` still has.
+    pub fn judge(
+        &self,
+        changes: &mut Vec<Change>,
+        old: &Schema,
+        target: Target,
+        situation: &Arc<Situation>,
+    ) {
+        if self.0.is_empty() {
+            return;
+        }
+        for change in std::mem::take(changes) {
+            match change.kind {
+                _ if !self.covers(change.column()) => changes.push(change),
+                // No writer fills the column, so a table cannot go on requiring it.
+                ChangeKind::ColumnRetired { is_relaxed: true, .. }
+                | ChangeKind::ColumnUndeclared { is_relaxed: true, .. }
+                    if target == Target::Table =>
+                {
+                    changes.push(Change::to_column(
+                        change.column(),
+                        ChangeKind::ColumnRelaxed,
+                        target,
+                    ));
+                }
+                // Its field would mix with another's data, whatever becomes of this column.
+                ChangeKind::ColumnMerged { .. } => changes.push(change),
+                _ => {}
+            }
+        }
+        for (path, line) in self.paths() {
+            let Some(column) = old.find_path(path) else { continue };
+            let kind = match target {
+                Target::File => ChangeKind::ColumnForgotten(column.ty),
+                Target::Table => ChangeKind::ColumnNotDropped(column.ty),
+            };
+            changes.push(
+                Change::to_column(path, kind, target).at(line).with_remedy(Remedy::new(situation)),
+            );
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The SQL that turns one stored value into what the encoder would now write for it.
+
+use crate::enum_value::stored_names;
+use crate::evolve::{ChangeKind, change_of_conversion};
+use crate::schema::{Column, Conversion, Kind, Type};
+use crate::text::quoted;
+
+/// `None` if no faithful conversion is known. `value` is NULL, or one value of `old`.
+pub(super) fn convert(value: &str, old: &Column, new: &Column) -> Option<String> {
+    use Conversion::*;
+    let (from, to) = (old.ty.kind, new.ty.kind);
+    let after = new.source().map_or(Value, |source| source.conversion.clone());
+    let before = match (old.source().map(|source| &source.conversion), &new.origin) {
+        (Some(known), _) if *known != Unknown => known.clone(),
+        // With nothing to say otherwise, the field has kept its type.
+        _ if from == to => after.clone(),
+        (_, Some(field)) => field.value_type.conversion_to(from),
+        (_, None) => Value,
+    };
+    let call = |function: &str| Some(format!("{function}({value})"));
+    match (&before, &after, from, to) {
+        (EnumName(old), EnumNumber(_) | Value, Kind::String, Kind::Int64) => {
+            let pairs = old.iter().map(|value| (quoted(&value.name), value.number.to_string()));
+            Some(case(value, pairs, &cast(value, to)))
+        }
+        (EnumNumber(_) | Value, EnumName(new), Kind::Int64, Kind::String) => {
+            let pairs = stored_names(new)
+                .into_values()
+                .map(|value| (value.number.to_string(), quoted(&value.name)));
+            Some(case(value, pairs, &cast(value, to)))
+        }
+        (EnumName(_), Value, Kind::String, Kind::String)
+        | (EnumNumber(_), Value, Kind::Int64, Kind::Int64)
+        | (Value, EnumNumber(_), Kind::Int64, Kind::Int64) => Some(value.to_owned()),
+        (Value, Microseconds, Kind::Int64, _) => call("TIMESTAMP_MICROS"),
+        (Microseconds, Value, _, Kind::Int64) => call("UNIX_MICROS"),
+        (Value, Days, Kind::Int64, _) => call("DATE_FROM_UNIX_DATE"),
+        (Days, Value, _, Kind::Int64) => call("UNIX_DATE"),
+        (Value, Base64, Kind::Bytes, Kind::String) => call("TO_BASE64"),
+        (Base64, Value, Kind::String, Kind::Bytes) => call("FROM_BASE64"),
+        (Value, JsonText, Kind::String, _) => Some(format!("PARSE_JSON(NULLIF({value}, ''))")),
+        _ => match (change_of_conversion(&before, &after), &after) {
+            (None, _) if before == Unknown && from != to => None,
+            (None, _) => retype(value, &after, old.ty, new.ty),
+            (Some(ChangeKind::EnumValuesRenamed(values)), EnumName(_))
+                if (from, to) == (Kind::String, Kind::String) =>
+            {
+                Some(case(
+                    value,
+                    values.iter().map(|(old, new)| (quoted(&old.name), quoted(&new.name))),
+                    value,
+                ))
+            }
+            (Some(ChangeKind::EnumValuesRenumbered(values)), EnumNumber(_)) if from == to => {
+                Some(case(
+                    value,
+                    values
+                        .iter()
+                        .map(|(old, new)| (old.number.to_string(), new.number.to_string())),
+                    value,
+                ))
+            }
+            (Some(_), _) => None,
+        },
+    }
+}
+
+/// The same value in another type.
+fn retype(value: &str, conversion: &Conversion, old: Type, new: Type) -> Option<String> {
+    use Conversion::{ListJson, MapJson, MessageJson, RecursionJson, StructJson, Value};
+    use Kind::*;
+    let is_json =
+        matches!(conversion, StructJson | MessageJson | RecursionJson | ListJson(_) | MapJson(_));
+    let has_fewer_decimals = new.digits().is_some_and(|(_, scale)| match old.digits() {
+        Some((_, old_scale)) => scale < old_scale,
+        None => (old.kind, new.kind) == (Float64, Int64),
+    });
+    Some(match (old.kind, new.kind) {
+        // CAST would round without a word.
+        _ if has_fewer_decimals => {
+            let (rounded, error) = (
+                format!("ROUND({value}, {})", new.digits()?.1),
+                quoted(&format!("a value has more decimals than {new} holds")),
+            );
+            format!(
+                "CASE WHEN {value} != {rounded} THEN ERROR({error}) ELSE {} END",
+                cast(value, new.kind)
+            )
+        }
+        (Range, Range) if old != new => return None,
+        (from, to) if from == to => value.to_owned(),
+        (Int64 | Float64 | Numeric | BigNumeric, Float64 | Numeric | BigNumeric | Int64) => {
+            cast(value, new.kind)
+        }
+        (String, Json) if is_json => format!("PARSE_JSON({value})"),
+        (Json, String) if is_json => format!("IF({value} IS NULL, NULL, TO_JSON_STRING({value}))"),
+        (Timestamp, Date | DateTime) | (DateTime, Timestamp | Date) => cast(value, new.kind),
+        (String, Timestamp) if *conversion == Conversion::Timestamp => cast(value, new.kind),
+        _ if *conversion != Value => return None,
+        (Int64 | Numeric | BigNumeric | Bool | Date | Bytes, String)
+        | (Bool, Int64)
+        | (String, Bytes) => cast(value, new.kind),
+        // As in a row, an empty string is no value.
+        (
+            String,
+            Int64 | Float64 | Numeric | BigNumeric | Bool | Date | Time | DateTime | Timestamp,
+        ) => cast(&format!("NULLIF({value}, '')"), new.kind),
+        _ => return None,
+    })
+}
+
+/// The column itself enforces a length or a precision, which a CAST cannot state.
+fn cast(value: &str, kind: Kind) -> String {
+    format!("CAST({value} AS {kind})")
+}
+
+fn case(value: &str, pairs: impl Iterator<Item = (String, String)>, otherwise: &str) -> String {
+    let branches: String = pairs.map(|(old, new)| format!(" WHEN {old} THEN {new}")).collect();
+    if branches.is_empty() {
+        otherwise.to_owned()
+    } else {
+        format!("CASE {value}{branches} ELSE {otherwise} END")
+    }
+}

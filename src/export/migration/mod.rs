@@ -1,0 +1,97 @@
+//! SQL for the changes that BigQuery's API cannot make. It is printed for a person, and never run.
+
+mod conversion;
+mod copy;
+mod in_place;
+
+use super::sql::identifier;
+use crate::error::{ErrorKind, Problem};
+use crate::lines::{Lines, Tone};
+use crate::schema::{ByName, Column, Conversion, Mode, Schema};
+use crate::text::{printable, quoted};
+pub(crate) use copy::{IngestionTimes, copy};
+pub(crate) use in_place::in_place;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub(crate) enum MigrationError {
+    #[error("{table} cannot be changed in place")]
+    #[diagnostic(help(
+        "give the entry a new `table`, and run `generate` and `apply`, which creates it. Then `migrate` with `--from {table}` prints the SQL that copies the rows"
+    ))]
+    NotInPlace { table: String, reasons: Vec<String> },
+    #[error("the rows of {table} cannot be copied faithfully")]
+    #[diagnostic(help("correct each of these, or write the INSERT yourself"))]
+    NotCopied { table: String, reasons: Vec<String> },
+}
+
+impl Problem for MigrationError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Refused
+    }
+
+    fn details(&self) -> Option<Lines> {
+        let (Self::NotInPlace { reasons, .. } | Self::NotCopied { reasons, .. }) = self;
+        let mut lines = Lines::default();
+        reasons.iter().for_each(|reason| lines.push(Tone::Plain, &format!("- {reason}")));
+        Some(lines)
+    }
+}
+
+/// Gives a table's columns the fields that its baseline has for them.
+pub(crate) fn add_sources(table: &mut Schema, baseline: &Schema) {
+    let known = ByName::new(baseline);
+    for column in &mut table.columns {
+        let Some(known) = known.get(&column.name) else { continue };
+        (column.source, column.is_retired) = (known.source.clone(), known.is_retired);
+        // The conversion was for the baseline's type, which this table may not have.
+        if let Some(source) = &mut column.source
+            && known.ty.kind != column.ty.kind
+        {
+            source.conversion = Conversion::Unknown;
+        }
+        add_sources(&mut column.fields, &known.fields);
+    }
+}
+
+/// Each line of the text as a comment, which nothing in it can end.
+pub(crate) fn comment(text: &str) -> String {
+    text.split('\n').map(|line| format!("-- {}\n", printable(line))).collect()
+}
+
+/// The type of one of the column's values, or of one item if it is a list.
+fn item_type(column: &Column) -> String {
+    if !column.is_record() {
+        return match column.other_text("collation").filter(|collation| !collation.is_empty()) {
+            Some(collation) => format!("{} COLLATE {}", column.ty, quoted(collation)),
+            None => column.ty.to_string(),
+        };
+    }
+    let fields: Vec<_> = column
+        .fields()
+        .iter()
+        .map(|field| format!("{} {}", identifier(&field.name), full_type(field)))
+        .collect();
+    format!("STRUCT<{}>", fields.join(", "))
+}
+
+fn full_type(column: &Column) -> String {
+    if column.mode == Mode::Repeated {
+        format!("ARRAY<{}>", item_type(column))
+    } else {
+        item_type(column)
+    }
+}
+
+/// Whether a policy tag or a data policy guards the column, or one inside it.
+fn is_guarded(column: &Column) -> bool {
+    let has_policies = |key: &str| {
+        let policies = column.other.as_ref().and_then(|other| other.get(key));
+        policies.is_some_and(|policies| {
+            policies.get("dataPolicies").unwrap_or(policies).get(0).is_some()
+        })
+    };
+    !column.policy_tags().is_empty()
+        || has_policies("dataPolicies")
+        || has_policies("dataPolicyList")
+        || column.fields().iter().any(is_guarded)
+}

@@ -1,0 +1,133 @@
+//! `migrate`: reads the tables and their baseline, and gives the SQL.
+
+use super::Project;
+use super::baseline::Baselines;
+use super::git::History;
+use super::verdict::Verdict;
+use crate::error::{Result, problem_kind};
+use crate::evolve::{Change, Differ, Rule, headline, to_allow};
+use crate::export::migration::{IngestionTimes, add_sources, comment, copy, in_place};
+use crate::schema::Schema;
+use crate::table::{LiveTable, Store, TableId};
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+enum MigrateError {
+    #[error("table {0} does not exist")]
+    #[diagnostic(help("{1}"))]
+    NoTable(TableId, &'static str),
+    #[error("{0} cannot be copied into itself")]
+    #[diagnostic(help("give the entry a new `table`, and run `generate` and `apply`"))]
+    SameTable(TableId),
+    #[error("{table} is not as the project declares it: {change}")]
+    #[diagnostic(help("run `apply` first, so that the copy fills every column"))]
+    NotApplied { table: TableId, change: String },
+}
+problem_kind!(MigrateError, Table);
+
+impl Project {
+    /// The SQL that changes the project's one table in place.
+    pub(crate) async fn migration(&self, store: &Store) -> Result<String> {
+        let (mut live, history) = (self.read_own_table(store).await?, self.history()?);
+        let verdict = self.judge(&self.parents(&history)?)?.remove(0);
+        if let Some(baseline) = baseline_for(&verdict, &live.id) {
+            add_sources(&mut live.schema, baseline);
+        }
+        let table = verdict.table;
+        let is_waived =
+            |change: &Change| table.entry.allow.iter().any(|allow| allow.waives(change));
+        let mut sql =
+            in_place(&live, &table.schema, &table.settings, &verdict.situation, is_waived)?;
+        if sql.is_empty() {
+            sql = comment(&format!("{} needs no SQL.", live.id));
+        }
+        // The table needs nothing more for these, though the baseline does not know that.
+        let is_settled = |change: &&Change| {
+            change.is_refused()
+                && matches!(
+                    change.rule(),
+                    Rule::TypeChanged | Rule::ColumnRenamed | Rule::RequiredColumnAdded
+                )
+        };
+        let settled: Vec<_> = verdict.changes.iter().filter(is_settled).collect();
+        if let Some(entries) = to_allow(&settled, "migrated by SQL") {
+            sql += &comment(&format!(
+                "Once every environment's table is changed, `check` passes if you {entries}"
+            ));
+        }
+        Ok(format!("{}\n", sql.trim_end()))
+    }
+
+    /// The SQL that fills the project's one table from `from`.
+    pub(crate) async fn migration_from(
+        &self,
+        store: &Store,
+        from: &TableId,
+        times: IngestionTimes,
+    ) -> Result<String> {
+        let table = self.only_table()?;
+        if self.id_of(table)? == *from {
+            return Err(MigrateError::SameTable(from.clone()).into());
+        }
+        let (new, history) = (self.read_own_table(store).await?, self.history()?);
+        let mut old = store.read_table(from).await?.ok_or_else(|| {
+            MigrateError::NoTable(from.clone(), "check the name that --from gives")
+        })?;
+        let verdict = self.judge(&self.parents(&history)?)?.remove(0);
+        let pending =
+            Differ::on_table(&new.schema, &table.schema, None, &verdict.situation).changes;
+        if let Some(change) =
+            pending.iter().find(|change| change.is_refused() || change.rule() == Rule::ColumnAdded)
+        {
+            return Err(MigrateError::NotApplied { table: new.id, change: headline(change) }.into());
+        }
+        let mut remark = String::new();
+        if let Some(baseline) = baseline_for(&verdict, from) {
+            add_sources(&mut old.schema, baseline);
+        } else if let Some((revision, baseline)) = self.earlier_baseline(&history, from)? {
+            add_sources(&mut old.schema, &baseline);
+            remark = comment(&format!(
+                "The old table's fields are those of commit {revision}, the last that has it."
+            ));
+        } else {
+            remark = comment(
+                "No baseline has the old table, so columns pair by name alone, and no rename is followed.",
+            );
+        }
+        Ok(remark + &copy(&old, &new, &table.schema, times)?)
+    }
+
+    async fn read_own_table(&self, store: &Store) -> Result<LiveTable> {
+        let id = self.id_of(self.only_table()?)?;
+        let table = store.read_table(&id).await?;
+        Ok(table.ok_or(MigrateError::NoTable(
+            id,
+            "`apply` creates it. To fill it from another table, then pass --from",
+        ))?)
+    }
+
+    /// The move to a new table is often committed and applied before the rows are copied.
+    fn earlier_baseline(
+        &self,
+        history: &History,
+        id: &TableId,
+    ) -> Result<Option<(String, Schema)>> {
+        let Some(config) = &self.config.path else { return Ok(None) };
+        for revision in history.before_changes_to(config)? {
+            let baseline = Baselines::at(&revision, self)?.of(self.only_table()?)?;
+            if let Some(baseline) =
+                baseline.filter(|baseline| baseline.places.reaches(id.clone().into()))
+            {
+                return Ok(Some((revision.name.clone(), baseline.schema.into_owned())));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A baseline says nothing of a table that it was not made for.
+fn baseline_for<'v>(verdict: &'v Verdict, id: &TableId) -> Option<&'v Schema> {
+    let mut baselines = verdict.baselines.iter().flatten();
+    baselines
+        .find(|baseline| baseline.places.reaches(id.clone().into()))
+        .map(|baseline| &*baseline.schema)
+}
