@@ -40,7 +40,7 @@ pub(super) fn run(args: &AdoptArgs) -> Result<Exit> {
         lines.push(tone, &format!("{table}: {text}"));
         match outcome {
             Outcome::Adopted { .. } => adopted += 1,
-            Outcome::Known(_) => known += 1,
+            Outcome::Known { .. } => known += 1,
             Outcome::LeftOut(Omission::NoMessage | Omission::Ambiguous(_)) => unmatched += 1,
             Outcome::LeftOut(Omission::Failed(error)) => failures.push(error.diagnostic()),
             Outcome::LeftOut(Omission::NotATable(_)) => {}
@@ -51,16 +51,21 @@ pub(super) fn run(args: &AdoptArgs) -> Result<Exit> {
     if adoption.outcomes.is_empty() {
         return Err(UsageError::NothingAdopted(
             args.source.clone(),
-            "there is no table there; check the name",
+            "there is no table there; check the name, and any --local or --endpoint",
         )
         .into());
     }
     output::show(&lines)?;
     if adopted + known == 0 {
-        return Err(UsageError::NothingAdopted(args.source.clone(), NAME_THE_MESSAGE).into());
+        let help = if unmatched > 0 { NAME_THE_MESSAGE } else { "see the reasons above" };
+        return Err(UsageError::NothingAdopted(args.source.clone(), help).into());
     }
     if unmatched > 0 {
         output::say(&format!("help: {NAME_THE_MESSAGE}"))?;
+    }
+    if adopted == 0 && adoption.files_written == 0 {
+        output::say("\nThere is nothing new to adopt.")?;
+        return Ok(Exit::Fine);
     }
     let (tables, files) = (counted(adopted, "table"), counted(adoption.files_written, "file"));
     output::say(&format!(
@@ -82,7 +87,11 @@ fn describe(outcome: &Outcome) -> (Tone, String) {
                 ),
             );
         }
-        Outcome::Known(key) => return (Tone::Kept, format!("in the config already, as `{key}`")),
+        Outcome::Known { key, env } => {
+            let env =
+                env.as_ref().map(|env| format!(" in environment `{env}`")).unwrap_or_default();
+            return (Tone::Kept, format!("in the config already, as `{key}`{env}"));
+        }
         Outcome::LeftOut(Omission::NotATable(kind)) => {
             return (Tone::Kept, format!("skipped, since its type is {kind}"));
         }

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::compile::Profile;
+use crate::project::init::PLACEHOLDER_PROJECT;
 use crate::schema::duration;
 
 /// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
@@ -350,7 +351,7 @@ pub(super) struct InitArgs {
     #[arg(long, short, value_name = "pkg.Msg")]
     pub message: Vec<String>,
     /// The tables' Google Cloud project
-    #[arg(long, default_value = "your-project")]
+    #[arg(long, default_value = PLACEHOLDER_PROJECT)]
     pub project: String,
     /// The tables' dataset
     #[arg(long, default_value = "your_dataset")]

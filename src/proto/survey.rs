@@ -25,6 +25,11 @@ impl Surveyed {
         self.file.outline.imports.iter().map(|import| import.name.as_str())
     }
 
+    #[cfg(feature = "cli")]
+    pub fn mentions(&self, word: &str) -> bool {
+        self.file.mentions(word)
+    }
+
     /// The file's messages, in the order of their lines.
     pub fn messages(&self) -> Result<Vec<Arc<Message>>> {
         let types = &self.file.definitions()?.types;

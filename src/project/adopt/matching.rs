@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::Omission;
 use crate::compile::Mapping;
 use crate::compile::fit::{Agreement, column_names, fit, loose_name};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::init::guess::Parsed;
 use crate::proto::{Linked, Message, Surveyed, Workspace};
 use crate::schema::{Column, is_well_known};
@@ -18,6 +18,17 @@ use crate::text::short_name;
 const PUBSUB_COLUMNS: [&str; 5] =
     ["subscription_name", "message_id", "publish_time", "attributes", "data"];
 
+fn is_pubsub(column: &Column) -> bool {
+    PUBSUB_COLUMNS.contains(&column.name.as_str())
+}
+
+/// The files of a survey.
+#[derive(Default)]
+pub(super) struct Protos<'a> {
+    pub parsed: Vec<Parsed<'a>>,
+    pub broken: Vec<(&'a Surveyed, Error)>,
+}
+
 struct Candidate<'a> {
     home: &'a Surveyed,
     message: &'a Arc<Message>,
@@ -27,6 +38,7 @@ struct Candidate<'a> {
 pub(super) struct Matcher<'a> {
     workspace: &'a Workspace<'a>,
     mapping: &'a Mapping,
+    broken: &'a [(&'a Surveyed, Error)],
     candidates: Vec<Candidate<'a>>,
     /// The candidates that have a field for a column of this loose name.
     by_column: HashMap<String, Vec<usize>>,
@@ -51,19 +63,20 @@ impl<'a> Matcher<'a> {
     pub fn new(
         workspace: &'a Workspace,
         mapping: &'a Mapping,
-        files: &'a [Parsed],
+        protos: &'a Protos,
         only: &[String],
     ) -> Self {
         let mut matcher = Self {
             workspace,
             mapping,
+            broken: &protos.broken,
             candidates: Vec::new(),
             by_column: HashMap::default(),
             by_table: HashMap::default(),
             linked: HashMap::default(),
         };
         let mut seen = HashSet::default();
-        for (home, messages) in files {
+        for (home, messages) in &protos.parsed {
             for message in messages {
                 let is_wanted = match only {
                     [] => !message.is_map_entry && !is_well_known(&message.name),
@@ -112,17 +125,32 @@ impl<'a> Matcher<'a> {
         };
         let message = |score: &Score| self.candidates[score.candidate].message;
         match rivals.iter().filter(is_best).collect::<Vec<_>>()[..] {
-            [best] => Ok(message(best).clone()),
+            [best] => match self.broken_rival(table).filter(|_| !best.is_exact) {
+                Some(error) => Err(Omission::Failed(error.clone())),
+                None => Ok(message(best).clone()),
+            },
             _ => Err(Omission::Ambiguous(
                 rivals.iter().map(|score| message(score).name.clone()).collect(),
             )),
         }
     }
 
+    /// The error of a file that cannot be read, and that has the names of all the table's own columns.
+    fn broken_rival(&self, table: &LiveTable) -> Option<&Error> {
+        let mut broken = self.broken.iter();
+        let is_suspect = |file: &Surveyed| {
+            table
+                .schema
+                .columns
+                .iter()
+                .all(|column| is_pubsub(column) || file.mentions(&column.name))
+        };
+        broken.find(|(file, _)| is_suspect(file)).map(|(_, error)| error)
+    }
+
     /// The scores of the messages that fit the table well enough, apart from those that are sure to lose.
     fn scores(&mut self, table: &LiveTable) -> Result<Vec<Score>, Omission> {
         let columns = &table.schema.columns;
-        let is_pubsub = |column: &Column| PUBSUB_COLUMNS.contains(&column.name.as_str());
         let own_columns = columns.iter().filter(|column| !is_pubsub(column)).count();
         let own_size = table.schema.size() - (columns.len() - own_columns);
 
@@ -140,7 +168,7 @@ impl<'a> Matcher<'a> {
             .candidates
             .iter()
             .zip(&shared)
-            .map(|(candidate, shared)| candidate.fields + own_columns + shared.1)
+            .map(|(candidate, shared)| (candidate.fields, own_columns + shared.1))
             .collect();
         let is_near =
             |index: usize, common: usize| is_near(common, sizes[index], namesakes.contains(&index));
@@ -179,12 +207,14 @@ impl<'a> Matcher<'a> {
 }
 
 /// Whether a table and a message have half their names in common, or a quarter if the table is named
-/// after the message. `sizes` is the number of columns plus that of fields.
-fn is_near(common: usize, sizes: usize, is_namesake: bool) -> bool {
-    let distinct = sizes.saturating_sub(common);
+/// after the message. If each has names that the other lacks, it takes more than half.
+fn is_near(common: usize, (fields, columns): (usize, usize), is_namesake: bool) -> bool {
+    let distinct = (fields + columns).saturating_sub(common);
+    let both_have_more = fields > common && columns > common;
     if is_namesake {
         return common > 0 && common * 4 >= distinct;
     }
     // One shared name, such as `id`, counts only if there is no other.
-    (common > 1 && common * 2 >= distinct) || (common == 1 && distinct == 1)
+    (common > 1 && common * 2 >= distinct + usize::from(both_have_more))
+        || (common == 1 && distinct == 1)
 }

@@ -29,6 +29,9 @@ enum AdoptError {
         "correct its entry in {FILE_NAME}, or remove the entry and its files, and adopt it again"
     ))]
     Refused(String),
+    #[error("{FILE_NAME} still has the project and the guessed tables that `init` wrote")]
+    #[diagnostic(help("delete it and the schema files that `init` wrote, and run `adopt` again"))]
+    Placeholders,
     #[error("its entry `{key}` has the message `{message}` already")]
     #[diagnostic(help("change the entry in {FILE_NAME}, or leave out -m"))]
     OtherMessage { key: String, message: String },
@@ -52,8 +55,11 @@ pub(crate) enum Outcome {
         message: String,
         lacking_columns: usize,
     },
-    /// The project has it already, under this key.
-    Known(String),
+    /// The project has it already, under this key, and perhaps only in an environment.
+    Known {
+        key: String,
+        env: Option<String>,
+    },
     LeftOut(Omission),
 }
 
@@ -187,12 +193,43 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
             "these fields cannot have a column in their tables, and are ignored",
             "to store one, replace its `ignore` with another `name` or `type`",
         );
+        warn_of_differences(adoption, &project, roster);
         write_if_changed(&request.config, &entries.text.to_string())?;
         let mut seen: HashMap<_, _> =
             roster.known.iter().map(|(key, live)| (key.as_str(), *live)).collect();
         seen.extend(tables.iter().map(|table| (table.key.as_str(), table.live)));
         adoption.files_written = record::write_files(&project, verdicts, &seen)?;
         return Ok(());
+    }
+}
+
+/// Warns where `plan` will have more to do than add columns.
+fn warn_of_differences(adoption: &mut Adoption, project: &Project, roster: &Roster) {
+    let differing = |tables: Vec<(&str, &LiveTable)>| {
+        let mut places = Vec::new();
+        for (key, live) in tables {
+            let Some(table) = project.table(key) else { continue };
+            places
+                .extend(record::difference(live, table).map(|change| format!("{key} ({change})")));
+        }
+        places
+    };
+    adoption.warn(
+        differing(roster.adoptees.iter().map(|table| (table.key.as_str(), table.live)).collect()),
+        "`apply` would change more than add columns in",
+        "see `bqschemaupdater plan`. A label in `[defaults]` reaches every table, and a REQUIRED column with no field is relaxed",
+    );
+    adoption.warn(
+        differing(roster.known.iter().map(|(key, live)| (key.as_str(), *live)).collect()),
+        "these tables differ from their entries, which are left as they are",
+        "see `bqschemaupdater plan`. If an entry was never applied, delete it and its two files, and adopt the table again",
+    );
+    if !roster.adoptees.is_empty() {
+        adoption.warn(
+            project.config.envs.keys().cloned().collect(),
+            "these environments get the adopted tables' policy tags and expiry, unless they state their own",
+            "check each one's `policy_tags` and `expiration`, and see `bqschemaupdater plan --env NAME`",
+        );
     }
 }
 

@@ -8,7 +8,10 @@ use foldhash::HashMap;
 use super::entries::Entries;
 use super::{AdoptError, Adoptee, Failure};
 use crate::error::Result;
-use crate::evolve::{ChangeKind, Descriptions, Differ, Path, Situation, Take, Target};
+use crate::evolve::{
+    Change, ChangeKind, Descriptions, Differ, Evolution, Path, Rule, Situation, Take, Target,
+    headline,
+};
 use crate::files::Disk;
 use crate::parallel;
 use crate::project::baseline::{Baseline, Knowledge};
@@ -18,13 +21,29 @@ use crate::project::update::Update;
 use crate::project::verdict::Verdict;
 use crate::project::{Project, ProjectTable};
 use crate::schema::{OverrideKey, Schema};
-use crate::table::{LiveTable, compare_settings, validate};
+use crate::table::{LiveTable, Settings, compare_settings, validate};
 
 /// The table's columns with their fields, and the fields that it lacks. A column with no field is retired.
-fn overlay(live: &LiveTable, schema: &Schema) -> crate::evolve::Evolution {
+fn overlay(live: &LiveTable, schema: &Schema) -> Evolution {
     let situation =
         Arc::new(Situation { descriptions: Descriptions::Keep, ..Situation::default() });
     Differ::on_table(&live.schema, schema, Some(&live.schema), &situation)
+}
+
+/// What `plan` would say of the table, without its descriptions.
+fn plan(live: &LiveTable, table: &ProjectTable) -> Evolution {
+    let mut evolution = overlay(live, &table.schema);
+    let settings = Settings { descriptions: Descriptions::Keep, ..table.settings.clone() };
+    evolution.changes.extend(compare_settings(&live.settings, &settings, Target::Table).0);
+    evolution
+}
+
+/// The first change to the table that is not a new column.
+pub(super) fn difference(live: &LiveTable, table: &ProjectTable) -> Option<String> {
+    let is_difference = |change: &&Change| {
+        change.is_refused() || (change.writes() && change.rule() != Rule::ColumnAdded)
+    };
+    plan(live, table).changes.iter().find(is_difference).map(headline)
 }
 
 fn baseline_of(
@@ -33,11 +52,8 @@ fn baseline_of(
     live: &LiveTable,
 ) -> Result<Baseline<'static>> {
     validate(&table.schema, &table.settings)?;
-    let evolution = overlay(live, &table.schema);
-    let settings = compare_settings(&live.settings, &table.settings, Target::Table).0;
-    if let Some(change) =
-        evolution.changes.iter().chain(&settings).find(|change| change.is_refused())
-    {
+    let evolution = plan(live, table);
+    if let Some(change) = evolution.changes.iter().find(|change| change.is_refused()) {
         return Err(AdoptError::Refused(change.message()).into());
     }
     Ok(Baseline {

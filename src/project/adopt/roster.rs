@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::matching::Matcher;
+use super::matching::{Matcher, Protos};
 use super::{AdoptError, Adoptee, Adoption, Omission, Outcome, Request};
 use crate::compile::Profile;
 use crate::diagnostic::Diagnostic;
@@ -12,7 +12,8 @@ use crate::error::Result;
 use crate::files::Disk;
 use crate::parallel;
 use crate::project::config::{Config, ConfigText, Entry};
-use crate::project::init::guess::{Parsed, infer_roots};
+use crate::project::init::PLACEHOLDER_PROJECT;
+use crate::project::init::guess::infer_roots;
 use crate::project::places::Places;
 use crate::project::{Project, open_workspace};
 use crate::proto::{Message, Wanted};
@@ -39,6 +40,9 @@ impl<'a> Roster<'a> {
     ) -> Result<Self> {
         let dataset = &request.selection.dataset;
         let config = text.parse()?;
+        if config.place.project.as_deref() == Some(PLACEHOLDER_PROJECT) {
+            return Err(AdoptError::Placeholders.into());
+        }
         let is_empty = config.entries.is_empty() && !config.discover;
         if is_empty && config.place == Place::default() {
             text.set_place(&dataset.project, &dataset.dataset);
@@ -105,7 +109,10 @@ impl<'a> Roster<'a> {
                     Omission::Failed(AdoptError::OtherMessage { key, message }.into()),
                 );
             } else if has_history || env.is_some() {
-                adoption.outcomes.insert(live.id.table.clone(), Outcome::Known(key.clone()));
+                adoption.outcomes.insert(
+                    live.id.table.clone(),
+                    Outcome::Known { key: key.clone(), env: env.clone() },
+                );
                 // The files hold the top level's tags, which an environment's table does not have.
                 if env.is_none() {
                     self.known.push((key, live));
@@ -127,24 +134,24 @@ impl<'a> Roster<'a> {
         let config = self.text.parse()?;
         let (workspace, _) = open_workspace(&config, &Disk, None)?;
         let files = workspace.survey()?;
-        let mut parsed: Vec<Parsed> = Vec::new();
-        let mut broken = Vec::new();
+        let mut protos = Protos::default();
         for (file, messages) in files.iter().zip(parallel::map(&files, |file| file.messages())) {
             match messages {
-                Ok(messages) => parsed.push((file, messages)),
-                Err(error) => broken.push(error),
+                Ok(messages) => protos.parsed.push((file, messages)),
+                Err(error) => protos.broken.push((file, error)),
             }
         }
-        if let Some(error) = broken.first() {
+        if let Some((_, error)) = protos.broken.first() {
             let message = format!(
                 "no message is taken from {} that cannot be read, such as this: {}",
-                counted(broken.len(), "file"),
+                counted(protos.broken.len(), "file"),
                 error.message()
             );
             warnings.push(Diagnostic { message, ..error.diagnostic() });
         }
         for name in &request.messages {
-            if !parsed
+            if !protos
+                .parsed
                 .iter()
                 .flat_map(|(_, messages)| messages)
                 .any(|message| *message.name == **name)
@@ -152,14 +159,14 @@ impl<'a> Roster<'a> {
                 workspace.link(&[Wanted { name, position: None }])?;
             }
         }
-        let matches = match_all(request, &config, &parsed, tables)?;
+        let matches = match_all(request, &config, &protos, tables)?;
         let failures = |matches: &[Match]| {
             matches.iter().filter(|found| matches!(found, Err(Omission::Failed(_)))).count()
         };
         if failures(&matches) > 0 && config.sources.roots.is_none() && self.entries.is_empty() {
             let mut text = self.text.clone();
-            text.include(&infer_roots(&config.folder, &parsed));
-            let with_roots = match_all(request, &text.parse()?, &parsed, tables)?;
+            text.include(&infer_roots(&config.folder, &protos.parsed));
+            let with_roots = match_all(request, &text.parse()?, &protos, tables)?;
             if failures(&with_roots) < failures(&matches) {
                 self.text = text;
                 return Ok(with_roots);
@@ -211,11 +218,11 @@ impl Request {
 fn match_all(
     request: &Request,
     config: &Config,
-    files: &[Parsed],
+    protos: &Protos,
     tables: &[&LiveTable],
 ) -> Result<Vec<Match>> {
     let (workspace, _) = open_workspace(config, &Disk, None)?;
-    let mut matcher = Matcher::new(&workspace, &config.mapping, files, &request.messages);
+    let mut matcher = Matcher::new(&workspace, &config.mapping, protos, &request.messages);
     let find = |table: &&LiveTable| match request.forced_message() {
         Some(_) => matcher.only_message(),
         None => matcher.message_for(table),

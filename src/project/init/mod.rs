@@ -23,6 +23,7 @@ use crate::proto::{Roots, Workspace};
 use crate::schema::Schema;
 use guess::{infer_roots, likely_rows};
 
+pub(crate) const PLACEHOLDER_PROJECT: &str = "your-project";
 const MOST_TABLES: usize = 10;
 const MOST_TRIED: usize = 30;
 const EXAMPLE: &str = r#"

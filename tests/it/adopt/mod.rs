@@ -97,6 +97,12 @@ fn it_never_guesses_between_two_messages() {
             "i RECORD { b BOOL }",
             "x: t.B",
         ),
+        (
+            "message A { string user = 1; int64 n = 2; bool a = 3; }",
+            "x",
+            "user STRING, n INT64, b BOOL",
+            "no message fits",
+        ),
         ("message A { string id = 1; bool a = 2; }", "x", "id STRING", "no message fits"),
         (
             "message A { bool user = 1; bool n = 2; }",
@@ -121,6 +127,42 @@ fn it_never_guesses_between_two_messages() {
     adopt(&story, "p.d.visits -m t.Logout").exits(0);
     adopt(&story, "p.d.visits -m t.Login").exits(2).says("has the message `t.Logout` already");
     assert_settled(&story);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_may_hold_the_better_message() {
+    let story = story(
+        "message Lite { string id = 1; string sku = 2; }",
+        &[("t", "id STRING, sku STRING, note STRING")],
+    );
+    story.write(
+        "b.proto",
+        "syntax = 'proto3'; message Full { string id = 1 string sku = 2; string note = 3; }",
+    );
+    adopt(&story, "p.d").exits(2).says("b.proto:1");
+}
+
+#[test]
+fn it_says_what_the_plan_will_still_hold() {
+    let story = Story::new();
+    story
+        .proto("message M { uint64 n = 1; }")
+        .write("../live/p.d.m.json", resource("m", "n INT64").to_string());
+    story.run("init").exits(0);
+    adopt(&story, "p.d").exits(2).says("that `init` wrote");
+    story
+        .edit("bqschema.toml", "your-project", "p")
+        .edit("bqschema.toml", "your_dataset", "d")
+        .run("generate")
+        .exits(0);
+    adopt(&story, "p.d").exits(0).says("m (n INT64 → NUMERIC)").says("delete it and its two files");
+
+    story.write(
+        "bqschema.toml",
+        story.read("bqschema.toml") + "[defaults]\nlabels = { a = 'b' }\n[env.stg]\nproject = 's'",
+    );
+    story.write("../live/p.d.u.json", resource("u", "n INT64").to_string());
+    adopt(&story, "p.d").exits(0).says("u (label a").says("unless they state their own: stg");
 }
 
 #[test]
@@ -153,7 +195,7 @@ fn a_second_run_keeps_the_config_and_learns_new_tables_and_columns() {
     adopt(&story, "p.d").exits(0);
     let first = story.read("bqschema.toml");
     assert!(config.lines().skip(1).all(|line| first.contains(&format!("{line}\r\n"))), "{first}");
-    adopt(&story, "p.d").exits(0).says("in the config already").says("wrote 0 files");
+    adopt(&story, "p.d").exits(0).says("in the config already").says("nothing new");
     assert_eq!(story.commit().read("bqschema.toml"), first);
 
     story.edit_live(|fields| fields.push(json!({ "name": "by_hand", "type": "BOOL" })));
