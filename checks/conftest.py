@@ -12,7 +12,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-BINARY = REPOSITORY / "target/release/bqschemaupdater"
+BINARY = REPOSITORY / os.environ.get("BINARY", "target/release/bqschemaupdater")
 TOOLS = Path(subprocess.check_output([REPOSITORY / "scripts/install-tools"], text=True).strip())
 TAG = "projects/p/locations/us/taxonomies/1/policyTags/2"
 

@@ -28,7 +28,7 @@ def test_a_descriptor_set_gives_the_schema_of_its_source(folder, name):
     assert folder.run(*plugin, "--descriptor-set", "set.binpb").stdout == folder.run(*plugin).stdout
     # buf is stricter than protoc, and does not know edition 2024.
     if "similar-names" not in name and "protoc-only" not in name and '"2024"' not in INPUTS[name]["proto"]:
-        folder.call(BUF, "build", "-o", "set.binpb")
+        folder.call(BUF, "build", "--path", "m.proto", "-o", "set.binpb")
         assert folder.run("schema", "-m", "t.M", "--descriptor-set", "set.binpb").stdout == from_source
 
 

@@ -210,7 +210,7 @@ impl Builder {
         let include: Vec<_> = self.include.iter().map(|folder| join(package, folder)).collect();
         let descriptor_set = match &self.descriptor_set {
             Some(Set::Bytes(bytes)) => {
-                Some(DescriptorSet::decode(Path::new("the given bytes"), bytes)?)
+                Some(DescriptorSet::decode(Path::new("the given bytes"), bytes.clone())?)
             }
             Some(Set::File(path)) => Some(DescriptorSet::read(&Disk, &join(package, path))?),
             None => None,

@@ -1,12 +1,13 @@
 //! The full list of tables: the config's entries, and the messages that name their own tables.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::config::{Config, ConfigError, Entry};
 use crate::error::{Problem, Result};
-use crate::proto::{Surveyed, Workspace};
+use crate::proto::{Message, Workspace};
 use crate::schema::Partitioning;
 use crate::table::IdPart;
 use crate::text::suggest;
@@ -17,7 +18,7 @@ pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, 
     let mut searched = Vec::new();
     if config.discover {
         let files = workspace.survey()?;
-        discover(config, &files, &mut entries)?;
+        discover(config, workspace.table_messages(&files)?, &mut entries)?;
         searched.extend(files.into_iter().map(|file| file.path).filter(|path| path.is_absolute()));
     }
     check_env_tables(config, &entries)?;
@@ -25,11 +26,11 @@ pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, 
     Ok((entries, searched))
 }
 
-fn discover(config: &Config, files: &[Surveyed], entries: &mut Vec<Entry>) -> Result<()> {
+fn discover(config: &Config, messages: Vec<Arc<Message>>, entries: &mut Vec<Entry>) -> Result<()> {
     let listed: HashSet<_> = entries.iter().filter_map(|entry| entry.message.clone()).collect();
     let mut by_key: HashMap<_, _> =
         entries.iter().enumerate().map(|(index, entry)| (entry.key.clone(), index)).collect();
-    for message in Surveyed::table_messages(files)? {
+    for message in messages {
         let Some(key) = &message.options.table_name else { continue };
         if listed.contains(&*message.name) {
             continue;

@@ -35,6 +35,10 @@ impl<'a> Absent<'a> {
         Self { origin, imports: graph.absent_imports(file) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.imports.is_empty()
+    }
+
     /// The error for a type that no present file declares, if an absent one could.
     pub fn may_declare_type(&self, spelling: &str) -> Option<Error> {
         self.blame(spelling, format!("`{spelling}`"), |import| {

@@ -1,11 +1,13 @@
-//! Respells what protoc accepts and protox does not. No line moves.
+//! Respells what protoc accepts and protox does not. Lines stay, except after two comments on one.
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use prost_types::DescriptorProto;
 
 use super::tokens::{Token, for_each_statement};
+use crate::source::Source;
 use crate::text::is_identifier;
 
 /// Starts a name that stands in for one which protox would refuse. An index follows.
@@ -16,12 +18,24 @@ pub(super) struct Bridge<'a> {
     /// In order, and not overlapping.
     edits: Vec<(Range<usize>, String)>,
     hidden_names: Vec<&'a str>,
+    /// The offsets at which a line is broken in two.
+    line_breaks: Vec<usize>,
+    is_in_extend: bool,
+    has_message_set: bool,
     pub edition: Option<Token<'a>>,
 }
 
 impl<'a> Bridge<'a> {
     pub fn over(text: &'a str) -> Self {
-        let mut bridge = Self { text, edits: Vec::new(), hidden_names: Vec::new(), edition: None };
+        let mut bridge = Self {
+            text,
+            edits: Vec::new(),
+            hidden_names: Vec::new(),
+            line_breaks: Vec::new(),
+            is_in_extend: false,
+            has_message_set: false,
+            edition: None,
+        };
         for_each_statement(text, |statement| {
             bridge.statement(statement);
             bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
@@ -42,6 +56,12 @@ impl<'a> Bridge<'a> {
             copied = range.end;
         }
         (respelt + &self.text[copied..]).into()
+    }
+
+    /// The lines of the respelt text, counted from 0, that continue the line before them.
+    pub fn added_lines(&self, source: &Arc<Source>) -> Vec<usize> {
+        let breaks = self.line_breaks.iter().enumerate();
+        breaks.map(|(earlier, &offset)| source.at_offset(offset).line() + earlier).collect()
     }
 
     /// Puts the names that were hidden back into what protox made.
@@ -74,6 +94,11 @@ impl<'a> Bridge<'a> {
     fn statement(&mut self, tokens: &[Token<'a>]) {
         let word = |index: usize| tokens.get(index).map_or("", |token| token.text);
         let has_editions = self.edition.is_some();
+        match tokens.last().map(|last| last.text) {
+            Some("{") => self.is_in_extend = word(0) == "extend",
+            Some("}") => self.is_in_extend = false,
+            _ => self.has_message_set |= word(1) == "message_set_wire_format",
+        }
         match (word(0), word(1)) {
             // Editions write fields as proto3 does. Features stay, as ordinary options.
             ("edition", "=") if tokens.len() == 4 && tokens[2].unquoted().is_some() => {
@@ -96,6 +121,7 @@ impl<'a> Bridge<'a> {
             }
             // protox takes options after a range but not after one number. We read neither.
             ("extensions", _) if word(2) != "=" => {
+                self.large_numbers(tokens);
                 if let (Some(open), [.., close, _]) =
                     (tokens.iter().find(|t| t.text == "["), tokens)
                     && close.text == "]"
@@ -103,7 +129,11 @@ impl<'a> Bridge<'a> {
                     self.blank(open.start..close.end());
                 }
             }
+            ("reserved", _) if self.has_message_set => self.large_numbers(tokens),
             _ => {
+                if self.is_in_extend {
+                    self.large_numbers(tokens);
+                }
                 // A message may be called `map`.
                 let at = usize::from(matches!(word(0), "optional" | "required" | "repeated"));
                 if word(at) == "map" && word(at + 2) == "=" {
@@ -127,8 +157,21 @@ impl<'a> Bridge<'a> {
         if self.text[after..].starts_with('\n') {
             // An empty comment on the next line makes it let go of this one.
             self.edits.push((after + 1..after + 1, "/**/".to_owned()));
+        } else if self.text[after..].starts_with("/*") || self.text[after..].starts_with("//") {
+            self.edits.push((after..after, "\n/**/".to_owned()));
+            self.line_breaks.push(after);
         } else {
             self.blank(start..end);
+        }
+    }
+
+    /// The extensions of a MessageSet may have numbers that no field can. We read none of them.
+    fn large_numbers(&mut self, tokens: &[Token]) {
+        const LARGEST_FIELD_NUMBER: i32 = (1 << 29) - 1;
+        for &token in tokens.iter().take_while(|token| token.text != "[") {
+            if token.text.parse().is_ok_and(|number: i32| number > LARGEST_FIELD_NUMBER) {
+                self.replace(token, LARGEST_FIELD_NUMBER.to_string());
+            }
         }
     }
 

@@ -2,12 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::parser::Parser;
+use yaml_rust2::{Event, Yaml, YamlLoader};
 
 use super::ProtoError;
 use super::roots::Roots;
 use crate::error::{Problem, Result};
 use crate::files::{Files, MAX_SOURCE_MIB, join, upwards};
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
 
 pub(super) fn roots(files: &dyn Files, start: &Path) -> Result<Option<Roots>> {
     let mut nearest_module = None;
@@ -62,8 +66,39 @@ fn paths(folder: &Path, list: &Yaml) -> Vec<PathBuf> {
 
 fn load(files: &dyn Files, path: &Path) -> Result<Option<Yaml>> {
     let Some(source) = files.read_text(path, MAX_SOURCE_MIB)? else { return Ok(None) };
+    if is_too_large(&source.text) {
+        let reason = format!(
+            "with its aliases written out it has more than {MAX_BYTES} bytes, or it has more than {MAX_DEPTH} levels"
+        );
+        return Err(ProtoError::BadRootsFile(reason).at(&source.at_line(1)));
+    }
     let documents = YamlLoader::load_from_str(&source.text).map_err(|error| {
         ProtoError::BadRootsFile(error.info().to_owned()).at(&source.at_line(error.marker().line()))
     })?;
     Ok(Some(documents.into_iter().next().unwrap_or(Yaml::Null)))
+}
+
+/// The loader copies what an alias stands for, so a small file can grow without bound.
+fn is_too_large(text: &str) -> bool {
+    let mut parser = Parser::new_from_str(text);
+    let (mut size, mut open, mut anchored) = (0, Vec::new(), foldhash::HashMap::default());
+    while size <= MAX_BYTES && open.len() <= MAX_DEPTH {
+        size += 1;
+        match parser.next_token().map(|(event, _)| event) {
+            Ok(Event::Scalar(value, _, anchor, _)) => {
+                anchored.insert(anchor, value.len());
+                size += value.len();
+            }
+            Ok(Event::Alias(anchor)) => size += anchored.get(&anchor).unwrap_or(&0),
+            Ok(Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _)) => {
+                open.push((anchor, size))
+            }
+            Ok(Event::SequenceEnd | Event::MappingEnd) => {
+                anchored.extend(open.pop().map(|(anchor, start)| (anchor, size - start)))
+            }
+            Ok(Event::StreamEnd) | Err(_) => return false,
+            Ok(_) => {}
+        }
+    }
+    true
 }

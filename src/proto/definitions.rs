@@ -13,9 +13,10 @@ use prost_types::{
 use super::ProtoError;
 use super::features::{Features, Syntax};
 use super::model::{
-    Comments, Definition, Encoding, Enum, Field, Label, Message, Presence, TypeName, Wire,
+    Comments, CustomOptions, Definition, Encoding, Enum, Field, Label, Message, Presence, TypeName,
+    Wire,
 };
-use super::options::{ForeignOption, Lookalike, Place, Values};
+use super::options::{Lookalike, Place, Values, is_custom};
 use super::scalar::Scalar;
 use crate::enum_value::EnumValue;
 use crate::error::{Problem, Result};
@@ -30,7 +31,6 @@ const NESTED_MESSAGES: i32 = 3;
 #[derive(Default)]
 pub(super) struct Definitions {
     pub types: HashMap<Arc<str>, Definition>,
-    pub extensions: Vec<String>,
     pub lookalikes: Vec<(Lookalike, Option<Position>)>,
 }
 
@@ -58,8 +58,8 @@ impl Definitions {
         };
         let options = file.options.map(|options| options.uninterpreted_option).unwrap_or_default();
         let features = Features::of(syntax).with(&options);
-        builder.options(options, Place::Elsewhere, &package, Some(&source.at_line(1)))?;
-        builder.scope(&package, features, file.message_type, file.enum_type, &file.extension)?;
+        builder.options(&options, Place::Elsewhere, &package, Some(&source.at_line(1)))?;
+        builder.scope(&package, features, file.message_type, file.enum_type)?;
         Ok(builder.definitions)
     }
 }
@@ -85,11 +85,7 @@ impl Builder<'_> {
         features: Features,
         messages: Vec<DescriptorProto>,
         enums: Vec<EnumDescriptorProto>,
-        extensions: &[FieldDescriptorProto],
     ) -> Result<()> {
-        self.definitions
-            .extensions
-            .extend(extensions.iter().map(|field| dotted(scope, field.name())));
         for definition in enums {
             let name: Arc<str> = dotted(scope, definition.name()).into();
 
@@ -134,13 +130,13 @@ impl Builder<'_> {
 
     fn options(
         &mut self,
-        options: Vec<UninterpretedOption>,
+        options: &[UninterpretedOption],
         place: Place,
         scope: &str,
         position: Option<&Position>,
     ) -> Result<Values> {
         let mut values =
-            Values::read(&options, place, scope).map_err(|problem| problem.at(position))?;
+            Values::read(options, place, scope).map_err(|problem| problem.at(position))?;
         let lookalikes =
             values.lookalikes.drain(..).map(|lookalike| (lookalike, position.cloned()));
         self.definitions.lookalikes.extend(lookalikes);
@@ -154,31 +150,36 @@ impl Builder<'_> {
         let options =
             proto.options.take().map(|options| options.uninterpreted_option).unwrap_or_default();
         let features = outer.with(&options);
-        let mut foreign_options = ForeignOption::among(&options, Place::Message, &name);
-        let options = self.options(options, Place::Message, &name, position.as_ref())?;
+        let values = self.options(&options, Place::Message, &name, position.as_ref())?;
+        let mut custom_options = Vec::new();
+        let mut keep_if_custom = |field, options: Vec<UninterpretedOption>| {
+            if options.iter().any(|option| is_custom(option, &name)) {
+                custom_options.push(CustomOptions { field, options });
+            }
+        };
+        keep_if_custom(None, options);
         for oneof in std::mem::take(&mut proto.oneof_decl) {
             let options =
                 oneof.options.map(|options| options.uninterpreted_option).unwrap_or_default();
-            self.options(options, Place::Elsewhere, &name, position.as_ref())?;
+            self.options(&options, Place::Elsewhere, &name, position.as_ref())?;
         }
 
         self.path.push(NESTED_MESSAGES);
         let (nested, enums) =
             (std::mem::take(&mut proto.nested_type), std::mem::take(&mut proto.enum_type));
-        self.scope(&name, features, nested, enums, &proto.extension)?;
+        self.scope(&name, features, nested, enums)?;
         self.path.pop();
 
         let mut fields = Vec::with_capacity(proto.field.len());
-        for (field, index) in std::mem::take(&mut proto.field).into_iter().zip(0..) {
-            if let Some(options) = &field.options {
-                foreign_options.extend(ForeignOption::among(
-                    &options.uninterpreted_option,
-                    Place::Field,
-                    &name,
-                ));
-            }
+        for (mut field, index) in std::mem::take(&mut proto.field).into_iter().zip(0..) {
+            let options = field
+                .options
+                .take()
+                .map(|options| options.uninterpreted_option)
+                .unwrap_or_default();
             self.path.extend([MESSAGE_FIELDS, index]);
-            fields.push(self.field(&name, features, field)?);
+            fields.push(self.field(&name, features, field, &options)?);
+            keep_if_custom(Some(fields.len() - 1), options);
             self.path.truncate(self.path.len() - 2);
         }
         let mut reserved_numbers: Vec<_> =
@@ -193,9 +194,9 @@ impl Builder<'_> {
             is_map_entry,
             uses_editions: self.syntax == Syntax::Editions,
             comments,
-            options: options.for_message().map_err(|problem| problem.at(&position))?,
+            options: values.for_message().map_err(|problem| problem.at(&position))?,
             position: position.clone(),
-            foreign_options,
+            custom_options: custom_options.into(),
         };
         check_identities(&message)?;
         self.define(name, Definition::Message(Arc::new(message)), position.as_ref())
@@ -205,12 +206,11 @@ impl Builder<'_> {
         &mut self,
         message: &str,
         outer: Features,
-        mut proto: FieldDescriptorProto,
+        proto: FieldDescriptorProto,
+        options: &[UninterpretedOption],
     ) -> Result<Field> {
         let (mut comments, position) = self.locate();
-        let options =
-            proto.options.take().map(|options| options.uninterpreted_option).unwrap_or_default();
-        let features = outer.with(&options);
+        let features = outer.with(options);
         let label = match proto.label() {
             ProtoLabel::Repeated => Label::Repeated,
             ProtoLabel::Required => Label::Required,

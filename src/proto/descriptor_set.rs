@@ -1,102 +1,25 @@
 //! Encoded descriptor sets, from protoc, buf or a prost build.
-//!
-//! `prost_types` drops custom options and features, so the bytes are decoded a second time for
-//! those alone. They are put back in the form that they have in a file parsed from source.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use prost::Message;
-use prost_reflect::{DynamicMessage, MessageDescriptor};
-use prost_types::uninterpreted_option::NamePart;
-use prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet, UninterpretedOption};
+use prost::bytes::Bytes;
+use prost_reflect::MessageDescriptor;
 
 use super::ProtoError;
+use super::encoded_file::EncodedFile;
 use super::file::File;
-use super::options::{EXTENSIONS, Extension, Place};
+use super::wire::parts;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
-use crate::files::{FileError, Files, MAX_DATA_MIB};
-use crate::text::dotted;
+use crate::files::{FileError, Files};
 
-#[derive(Message)]
-struct RawSet {
-    #[prost(message, repeated, tag = "1")]
-    files: Vec<RawFile>,
-}
-
-#[derive(Message)]
-struct RawFile {
-    #[prost(message, repeated, tag = "4")]
-    messages: Vec<RawMessage>,
-    #[prost(message, optional, tag = "8")]
-    options: Option<FileOptions>,
-}
-
-#[derive(Message)]
-struct RawMessage {
-    #[prost(message, repeated, tag = "2")]
-    fields: Vec<RawField>,
-    #[prost(message, repeated, tag = "3")]
-    nested: Vec<RawMessage>,
-    #[prost(bytes = "vec", tag = "7")]
-    options: Vec<u8>,
-}
-
-#[derive(Message)]
-struct RawField {
-    #[prost(bytes = "vec", tag = "8")]
-    options: Vec<u8>,
-}
-
-#[derive(Message)]
-struct FileOptions {
-    #[prost(message, optional, tag = "50")]
-    features: Option<Features>,
-}
-
-#[derive(Message)]
-struct FieldOptions {
-    #[prost(bool, tag = "16")]
-    debug_redact: bool,
-    #[prost(message, optional, tag = "21")]
-    features: Option<Features>,
-}
-
-/// protoc takes none of these on a message or a oneof. Zero stands for a feature that is not set.
-#[derive(Message)]
-struct Features {
-    #[prost(int32, tag = "1")]
-    field_presence: i32,
-    #[prost(int32, tag = "5")]
-    message_encoding: i32,
-}
-
-impl Features {
-    fn to_option(&self) -> UninterpretedOption {
-        let Self { field_presence, message_encoding } = self;
-        UninterpretedOption {
-            name: vec![NamePart { name_part: "features".to_owned(), is_extension: false }],
-            aggregate_value: Some(format!(
-                "field_presence : {field_presence} message_encoding : {message_encoding}"
-            )),
-            ..Default::default()
-        }
-    }
-}
-
-#[derive(Message)]
-struct WithLuciOption {
-    #[prost(bytes = "vec", repeated, tag = "74700")]
-    pieces: Vec<Vec<u8>>,
-}
-
-#[derive(Message)]
-struct WithPluginOption {
-    #[prost(bytes = "vec", repeated, tag = "1021")]
-    pieces: Vec<Vec<u8>>,
-}
+const MAX_SET_MIB: u64 = 256;
+const MAX_FILES: usize = 100_000;
+/// Types, extensions and imports, in all the files together. Google's public protos have 100,000.
+const MAX_NAMES: usize = 1_000_000;
+const SET_FILES: u32 = 1;
 
 pub(crate) struct DescriptorSet {
     pub(super) path: PathBuf,
@@ -107,8 +30,8 @@ pub(crate) struct DescriptorSet {
 impl DescriptorSet {
     pub fn read(files: &dyn Files, path: &Path) -> Result<Self> {
         let bytes =
-            files.read(path, MAX_DATA_MIB)?.ok_or_else(|| FileError::Missing(path.into()))?;
-        Self::decode(path, &bytes)
+            files.read(path, MAX_SET_MIB)?.ok_or_else(|| FileError::Missing(path.into()))?;
+        Self::decode(path, bytes)
     }
 
     /// The set that holds `message`'s file and all that it imports.
@@ -118,37 +41,38 @@ impl DescriptorSet {
         let mut pending = vec![message.parent_file()];
         while let Some(file) = pending.pop() {
             if seen.insert(file.name().to_owned()) {
-                prost::encoding::bytes::encode(1, &file.encode_to_vec(), &mut bytes);
+                prost::encoding::bytes::encode(SET_FILES, &file.encode_to_vec(), &mut bytes);
                 pending.extend(file.dependencies());
             }
         }
-        Self::decode(Path::new("the descriptor pool"), &bytes)
+        Self::decode(Path::new("the descriptor pool"), bytes)
     }
 
-    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+    pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let invalid = |reason: String| ProtoError::BadDescriptorSet { path: path.into(), reason };
-        let malformed = |error: prost::DecodeError| invalid(error.to_string());
-        let mut files = FileDescriptorSet::decode(bytes).map_err(malformed)?.file;
-        let raw = RawSet::decode(bytes).map_err(malformed)?;
-        if files.is_empty() {
+        let bytes = Bytes::from(bytes);
+        let mut set = Self { path: path.into(), files: HashMap::default(), has_comments: false };
+        let (mut files, mut names) = (0, 0);
+        for part in parts(&bytes) {
+            let part = part.map_err(|error| invalid(error.to_string()))?;
+            let Some(content) = part.content.filter(|_| part.number == SET_FILES) else { continue };
+            let file = EncodedFile(bytes.slice_ref(content));
+            let (name, outline) = file.skim().map_err(|error| invalid(error.to_string()))?;
+            files += 1;
+            names += outline.types().count() + outline.extensions.len() + outline.imports.len();
+            if files > MAX_FILES || names > MAX_NAMES {
+                return Err(invalid(format!(
+                    "it has more than {MAX_FILES} files or {MAX_NAMES} types and imports"
+                ))
+                .into());
+            }
+            set.has_comments |= file.has_source_info();
+            set.files.insert(name.clone(), File::from_encoded(&name, outline, file));
+        }
+        if set.files.is_empty() {
             return Err(invalid("it holds no files".to_owned()).into());
         }
-        let ours: Vec<_> =
-            EXTENSIONS.iter().filter(|ours| !is_someone_elses(ours, &files)).collect();
-        for (file, raw) in files.iter_mut().zip(&raw.files) {
-            if let (Some(options), Some(raw)) = (&mut file.options, &raw.options) {
-                options.uninterpreted_option.extend(raw.features.as_ref().map(Features::to_option));
-            }
-            restore(&mut file.message_type, &raw.messages, &ours).map_err(malformed)?;
-        }
-        Ok(Self {
-            path: path.into(),
-            has_comments: files.iter().any(|file| file.source_code_info.is_some()),
-            files: files
-                .into_iter()
-                .map(|file| (file.name().to_owned(), File::from_descriptor(file)))
-                .collect(),
-        })
+        Ok(set)
     }
 
     pub fn path(&self) -> &Path {
@@ -166,79 +90,4 @@ impl DescriptorSet {
             Some(Error::from(ProtoError::NoComments).diagnostic())
         }
     }
-}
-
-/// Whether the set gives the extension's number to another option and does not declare ours.
-fn is_someone_elses(ours: &Extension, files: &[FileDescriptorProto]) -> bool {
-    let extendee = if ours.place == Place::Field {
-        "protobuf.FieldOptions"
-    } else {
-        "protobuf.MessageOptions"
-    };
-    let claims = files.iter().flat_map(|file| {
-        let at_number = file
-            .extension
-            .iter()
-            .filter(|e| e.number() == ours.number && e.extendee().ends_with(extendee));
-        at_number.map(|extension| dotted(file.package(), extension.name()))
-    });
-    let claims: Vec<_> = claims.collect();
-    !claims.is_empty() && !claims.iter().any(|name| name == ours.name)
-}
-
-fn restore(
-    messages: &mut [DescriptorProto],
-    raw: &[RawMessage],
-    ours: &[&Extension],
-) -> Result<(), prost::DecodeError> {
-    for (message, raw) in messages.iter_mut().zip(raw) {
-        if let Some(options) = &mut message.options {
-            options.uninterpreted_option.extend(uninterpreted(&raw.options, Place::Message, ours)?);
-        }
-        for (field, raw) in message.field.iter_mut().zip(&raw.fields) {
-            let Some(options) = &mut field.options else { continue };
-            options.uninterpreted_option.extend(uninterpreted(&raw.options, Place::Field, ours)?);
-            let FieldOptions { debug_redact, features } = FieldOptions::decode(&*raw.options)?;
-            if debug_redact {
-                options.uninterpreted_option.push(UninterpretedOption {
-                    name: vec![NamePart {
-                        name_part: "debug_redact".to_owned(),
-                        is_extension: false,
-                    }],
-                    identifier_value: Some("true".to_owned()),
-                    ..Default::default()
-                });
-            }
-            options.uninterpreted_option.extend(features.as_ref().map(Features::to_option));
-        }
-        restore(&mut message.nested_type, &raw.nested, ours)?;
-    }
-    Ok(())
-}
-
-fn uninterpreted(
-    options: &[u8],
-    place: Place,
-    ours: &[&Extension],
-) -> Result<Vec<UninterpretedOption>, prost::DecodeError> {
-    let mut found = Vec::new();
-    for extension in ours.iter().filter(|extension| extension.place == place) {
-        let pieces = match extension.number {
-            74700 => WithLuciOption::decode(options)?.pieces,
-            _ => WithPluginOption::decode(options)?.pieces,
-        };
-        if !pieces.is_empty() {
-            // On the wire, the pieces of one message merge by concatenation.
-            let value = DynamicMessage::decode(extension.descriptor(), &*pieces.concat())?;
-            found.push(UninterpretedOption {
-                name: vec![NamePart {
-                    name_part: format!(".{}", extension.name),
-                    is_extension: true,
-                }],
-                aggregate_value: Some(value.to_text_format()),
-                ..Default::default()
-            });
-        }
-    }
-    Ok(found)
 }

@@ -75,7 +75,7 @@ impl ImportGraph {
     /// The imports that were not found, of `file` and of the files that pass them on to it.
     pub fn absent_imports(&self, file: FileId) -> Vec<(&File, &Import)> {
         let mut absent = Vec::new();
-        for importer in std::iter::once(file).chain(self.visible_from(file)) {
+        for importer in self.option_sources(file) {
             for (import, target) in self.imports(importer) {
                 if target.is_none() && (importer == file || import.kind == ImportKind::Public) {
                     absent.push((&*self.files[importer], import));
@@ -85,10 +85,22 @@ impl ImportGraph {
         absent
     }
 
-    /// The files whose declarations `file` may use, nearest first: its imports, and their public ones.
+    /// The files whose types `file` may use, nearest first: its imports, and their public ones.
     pub fn visible_from(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        let imports =
+            self.imports(file).filter(|(import, _)| import.kind != ImportKind::OptionsOnly);
+        self.with_public_imports(imports.filter_map(|(_, id)| id).collect())
+    }
+
+    /// The files whose options `file` may use, itself first.
+    pub fn option_sources(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        self.with_public_imports(
+            [file].iter().chain(self.edges[file].iter().flatten()).copied().collect(),
+        )
+    }
+
+    fn with_public_imports(&self, mut pending: VecDeque<FileId>) -> impl Iterator<Item = FileId> {
         let mut seen = HashSet::default();
-        let mut pending: VecDeque<_> = self.edges[file].iter().flatten().copied().collect();
         std::iter::from_fn(move || {
             let next =
                 std::iter::from_fn(|| pending.pop_front()).find(|&next| seen.insert(next))?;
@@ -99,7 +111,9 @@ impl ImportGraph {
     }
 
     pub fn can_see(&self, file: FileId, other: FileId) -> bool {
-        self.edges[file].contains(&Some(other)) || self.visible_from(file).any(|id| id == other)
+        self.imports(file)
+            .any(|(import, id)| id == Some(other) && import.kind != ImportKind::OptionsOnly)
+            || self.visible_from(file).any(|id| id == other)
     }
 
     /// Depth first, on a stack of its own, since a chain of imports may be very long.

@@ -7,15 +7,18 @@ mod absent;
 mod bridge;
 mod buf;
 mod built_in;
+mod custom_options;
 mod definitions;
 mod descriptor_set;
 mod detect;
+mod encoded_file;
 mod features;
 mod file;
 mod go;
 mod imports;
 mod link;
 mod model;
+mod names;
 pub(crate) mod options;
 mod origin;
 mod outline;
@@ -27,6 +30,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod wire;
 mod workspace;
 
 use std::path::PathBuf;
@@ -41,6 +45,7 @@ pub(crate) use origin::FileCache;
 pub(crate) use roots::Roots;
 pub(crate) use scalar::Scalar;
 pub(crate) use search::Wanted;
+#[cfg(feature = "cli")]
 pub(crate) use survey::Surveyed;
 pub(crate) use workspace::Workspace;
 
@@ -86,6 +91,22 @@ pub(crate) enum ProtoError {
     #[error("unknown option `({name})`")]
     #[diagnostic(help("did you mean `({meant})`?"))]
     MisspeltOption { name: String, meant: &'static str },
+    #[error("nothing declares the option `{0}`")]
+    #[diagnostic(help(
+        "import the file that declares it. Ours are written as in `[(gen_bq_schema.bigquery).ignore = true]`"
+    ))]
+    UndeclaredOption(String),
+    #[error("`(gen_bq_schema.table_name)` is from an old protoc-gen-bq-schema, and is not read")]
+    #[diagnostic(help("write `option (gen_bq_schema.bigquery_opts).table_name = \"…\";`"))]
+    OldTableName,
+    #[error("`{name}` is local to {}", shown(.file))]
+    #[diagnostic(help(
+        "mark it `export` there. In edition 2024 a nested type is local unless it says so"
+    ))]
+    LocalType { name: String, file: PathBuf },
+    #[error("unknown type `{0}` in `extra_fields`")]
+    #[diagnostic(help("correct its name, or import the file that declares it"))]
+    UnknownExtraType(String),
     #[error("option `({name})` does not belong here")]
     #[diagnostic(help("put it on a {place}"))]
     MisplacedOption { name: &'static str, place: &'static str },

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::options::{FieldOptions, ForeignOption, MessageOptions};
+use prost_types::UninterpretedOption;
+
+use super::options::{DeclaredField, FieldOptions, MessageOptions};
 use super::scalar::Scalar;
 use crate::enum_value::EnumValue;
 use crate::source::Position;
@@ -45,12 +47,14 @@ pub(crate) struct Wire {
     pub oneof: Option<i32>,
 }
 
+#[derive(Clone)]
 pub(super) enum TypeName {
     Scalar(Scalar),
     /// A message or an enum, as the file spells it.
     Named(String),
 }
 
+#[derive(Clone)]
 pub(crate) struct Field {
     pub name: Arc<str>,
     pub number: i32,
@@ -76,6 +80,7 @@ impl Field {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Message {
     pub name: Arc<str>,
     pub fields: Vec<Field>,
@@ -88,8 +93,30 @@ pub(crate) struct Message {
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: MessageOptions,
-    /// Those of the message and of its fields.
-    pub(super) foreign_options: Vec<ForeignOption>,
+    /// What cannot be read before the file's imports are known.
+    pub(super) custom_options: Arc<[CustomOptions]>,
+}
+
+/// All the options of a message or of one field, among which is one that goes by no name of ours.
+pub(super) struct CustomOptions {
+    /// The field's index in the message.
+    pub field: Option<usize>,
+    pub options: Vec<UninterpretedOption>,
+}
+
+impl Message {
+    /// Its fields, for a message that is the type of an option.
+    pub(super) fn declared_fields(&self) -> Vec<DeclaredField<'_>> {
+        let mut fields = Vec::new();
+        for field in &self.fields {
+            let scalar = match field.type_name {
+                TypeName::Scalar(scalar) => Some(scalar),
+                TypeName::Named(_) => None,
+            };
+            fields.push(DeclaredField { name: &field.name, number: field.number, scalar });
+        }
+        fields
+    }
 }
 
 pub(crate) struct Enum {

@@ -194,6 +194,12 @@ fn walk(tree: &Tree) -> (Vec<PathBuf>, Vec<Error>) {
             if entries.iter().any(|entry| entry.name == "CACHEDIR.TAG") {
                 continue;
             }
+            if !roots.contains(&real)
+                && entries.iter().any(|entry| entry.name == ".git")
+                && is_worktree(tree, &folder)
+            {
+                continue;
+            }
             for entry in entries.iter().filter(|entry| !is_skipped(entry)) {
                 let path = || folder.join(&entry.name);
                 match entry.kind {
@@ -209,6 +215,12 @@ fn walk(tree: &Tree) -> (Vec<PathBuf>, Vec<Error>) {
     }
     protos.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     (protos, unlisted)
+}
+
+/// Another checkout of a repository has a `.git` file that leads into `worktrees`. A submodule's does not.
+fn is_worktree(tree: &Tree, folder: &Path) -> bool {
+    let Ok(Some(link)) = tree.files.read_text(&folder.join(".git"), 1) else { return false };
+    Path::new(link.text.trim_end()).parent().is_some_and(|parent| parent.ends_with("worktrees"))
 }
 
 fn is_skipped(entry: &Entry) -> bool {

@@ -10,13 +10,12 @@ use super::model::Linked;
 use super::origin::{FileCache, Filter, Origin, Tree};
 use super::roots::Roots;
 use super::search::Wanted;
-use super::survey::Surveyed;
-use super::{link, search};
-use crate::error::Result;
+use super::{ProtoError, link, search};
+use crate::error::{Error, Result};
 use crate::files::Files;
 
 /// Where messages come from.
-pub(crate) struct Workspace<'a>(Origin<'a>);
+pub(crate) struct Workspace<'a>(pub(super) Origin<'a>);
 
 impl<'a> Workspace<'a> {
     pub fn of_tree(
@@ -50,16 +49,8 @@ impl<'a> Workspace<'a> {
 
     /// Links the wanted messages, and lists the files that they depend on.
     pub fn link(&self, wanted: &[Wanted]) -> Result<(Linked, Vec<PathBuf>)> {
-        let homes = search::find(&self.0, wanted)?;
-        // These files are certain to be needed, so they are parsed while their imports are read.
-        let (graph, ()) =
-            rayon::join(|| ImportGraph::load(&self.0, &homes), || File::parse_all(homes.iter()));
-        let graph = graph?;
-        let linked = link::link(
-            &self.0,
-            &graph,
-            graph.starts.iter().copied().zip(wanted.iter().map(|wanted| wanted.name)),
-        )?;
+        let names: Vec<_> = wanted.iter().map(|wanted| wanted.name).collect();
+        let (linked, graph) = self.link_from(search::find(&self.0, wanted)?, &names)?;
         let mut read: Vec<_> = graph.files.iter().map(|file| file.source.path.clone()).collect();
         match &self.0 {
             Origin::Tree(tree) => read.extend(tree.roots.read_from.clone()),
@@ -70,20 +61,48 @@ impl<'a> Workspace<'a> {
         Ok((linked, read))
     }
 
-    /// Links a message of a file that a survey found.
-    #[cfg(feature = "cli")]
-    pub fn link_surveyed(&self, home: &Surveyed, name: &str) -> Result<Linked> {
-        let graph = ImportGraph::load(&self.0, std::slice::from_ref(&home.file))?;
-        link::link(&self.0, &graph, [(graph.starts[0], name)].into_iter())
+    /// `homes` are the files of these messages.
+    pub(super) fn link_from(
+        &self,
+        mut homes: Vec<Arc<File>>,
+        names: &[&str],
+    ) -> Result<(Linked, ImportGraph)> {
+        let link = |homes: &[Arc<File>]| {
+            // These files are certain to be needed, so they are parsed while their imports are read.
+            let (graph, ()) =
+                rayon::join(|| ImportGraph::load(&self.0, homes), || File::parse_all(homes.iter()));
+            let graph = graph?;
+            Ok((
+                link::link(
+                    &self.0,
+                    &graph,
+                    graph.starts.iter().copied().zip(names.iter().copied()),
+                )?,
+                graph,
+            ))
+        };
+        link(&homes).or_else(|error: Error| match error.problem() {
+            Some(ProtoError::UnknownExtraType(_)) => {
+                homes.extend(self.well_known_files()?);
+                link(&homes)
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn well_known_files(&self) -> Result<Vec<Arc<File>>> {
+        let mut files = Vec::new();
+        for file in ["any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers"] {
+            files.extend(self.0.import(&format!("google/protobuf/{file}.proto"))?);
+        }
+        Ok(files)
     }
 
     /// Links the message first, and then all that an `Any` inside it can be expected to hold: the
     /// messages of its file and of that file's imports, and Google's well-known types.
     pub fn link_with_neighbours(&self, name: &str) -> Result<Linked> {
         let mut starts = search::find(&self.0, &[Wanted { name, position: None }])?;
-        for file in ["duration", "empty", "field_mask", "struct", "timestamp", "wrappers"] {
-            starts.extend(self.0.import(&format!("google/protobuf/{file}.proto"))?);
-        }
+        starts.extend(self.well_known_files()?);
         let graph = ImportGraph::load(&self.0, &starts)?;
         let root = (graph.starts[0], name);
         // Many files import descriptor.proto, but only to declare options.
@@ -118,14 +137,5 @@ impl<'a> Workspace<'a> {
         let is_declared =
             files.iter().any(|file| file.outline.messages.iter().any(|own| own == name));
         search::hiding_error(name, &files).map_or(Ok(is_declared), Err)
-    }
-
-    /// Every file that a search covers, with the messages that it declares.
-    pub fn survey(&self) -> Result<Vec<Surveyed>> {
-        Ok(search::everywhere(&self.0, Filter::Any)
-            .complete()?
-            .into_iter()
-            .map(Surveyed::new)
-            .collect())
     }
 }

@@ -244,7 +244,7 @@ impl<'a> Entries<'a> {
     fn write_descriptions(&mut self, compiled: &[Compiled]) {
         for (table, compiled) in self.tables.iter().zip(compiled) {
             let live = table.live.settings.description.as_deref().unwrap_or_default();
-            if description::same(live, &compiled.description)
+            if description::has_same_words(live, &compiled.description)
                 && have_same_descriptions(&table.live.schema, &compiled.schema)
             {
                 continue;

@@ -135,7 +135,9 @@ impl<'a> Roster<'a> {
         let (workspace, _) = open_workspace(&config, &Disk, None)?;
         let files = workspace.survey()?;
         let mut protos = Protos::default();
-        for (file, messages) in files.iter().zip(parallel::map(&files, |file| file.messages())) {
+        for (file, messages) in
+            files.iter().zip(parallel::map(&files, |file| workspace.messages_of(file)))
+        {
             match messages {
                 Ok(messages) => protos.parsed.push((file, messages)),
                 Err(error) => protos.broken.push((file, error)),

@@ -125,9 +125,11 @@ fn survey<'a>(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(NewConfig<'a>, Vec<String>)> {
     let roots = Roots::if_any(&request.include).map_or_else(|| Roots::detect(&Disk, folder), Ok)?;
-    let mut files = Workspace::under(roots).survey()?;
+    let workspace = Workspace::under(roots);
+    let mut files = workspace.survey()?;
     files.retain(|file| file.path.starts_with(folder) || !request.include.is_empty());
-    let parsed: Vec<_> = parallel::map(&files, |file| (file, file.messages().unwrap_or_default()));
+    let parsed: Vec<_> =
+        parallel::map(&files, |file| (file, workspace.messages_of(file).unwrap_or_default()));
     let discover = parsed
         .iter()
         .flat_map(|(_, messages)| messages)

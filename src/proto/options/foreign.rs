@@ -2,7 +2,7 @@
 
 use prost_types::UninterpretedOption;
 
-use super::{Place, index_of};
+use super::Place;
 use crate::proto::tokens::tokens;
 use crate::text::short_name;
 
@@ -29,34 +29,12 @@ const KEYS: [(Place, &str, ValueKind); 12] = [
     (Place::Message, "output_field_order", ValueKind::Other),
 ];
 
-pub(in crate::proto) struct ForeignOption {
-    pub name: String,
-    pub key: &'static str,
-}
-
-impl ForeignOption {
-    pub fn among(options: &[UninterpretedOption], place: Place, scope: &str) -> Vec<Self> {
-        let mut found = Vec::new();
-        for option in options {
-            let Some(first) = option.name.first().filter(|first| first.is_extension) else {
-                continue;
-            };
-            let name = &first.name_part;
-            // The OpenAPI options have a `description` and a `name` of their own.
-            if name.starts_with("google.") || name.contains("openapi") {
-                continue;
-            }
-            if let Some(key) = key_of(option, place)
-                && index_of(scope, name).is_none()
-            {
-                found.push(Self { name: name.clone(), key });
-            }
-        }
-        found
+/// The first of our keys that the option sets.
+pub(in crate::proto) fn key_of(option: &UninterpretedOption, place: Place) -> Option<&'static str> {
+    // The OpenAPI options have a `description` and a `name` of their own.
+    if option.name.first()?.name_part.contains("openapi") {
+        return None;
     }
-}
-
-fn key_of(option: &UninterpretedOption, place: Place) -> Option<&'static str> {
     let ours = |key: &str, kind| {
         KEYS.iter().find(|known| **known == (place, key, kind)).map(|(_, key, _)| *key)
     };

@@ -1,16 +1,27 @@
 //! The two option vocabularies that we read. All other options are left uninterpreted.
 
 mod foreign;
+mod vocabulary;
 
-use std::sync::LazyLock;
-
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+use prost_reflect::DynamicMessage;
 use prost_types::UninterpretedOption;
+use prost_types::uninterpreted_option::NamePart;
 
 use super::ProtoError;
 use super::scope::candidates;
 use crate::text::{nearest, quoted};
-pub(super) use foreign::ForeignOption;
+pub(super) use foreign::key_of;
+pub(super) use vocabulary::{DeclaredField, Vocabulary};
+
+/// Google's option that points a field at a column of another name, for the Storage Write API.
+pub(super) const COLUMN_NAME: (&str, i32) =
+    ("google.cloud.bigquery.storage.v1.column_name", 454_943_157);
+
+/// The options of descriptor.proto. The bridge respells `default` as `unread`.
+const BUILT_IN_FOR_FIELDS: &str = "ctype packed jstype lazy unverified_lazy deprecated weak debug_redact retention targets \
+    edition_defaults features feature_support json_name default unread";
+const BUILT_IN_FOR_MESSAGES: &str = "message_set_wire_format no_standard_descriptor_accessor deprecated map_entry \
+    deprecated_legacy_json_field_conflicts features";
 
 /// Import paths, and our own text for each.
 pub(crate) const FILES: [(&str, &str); 3] = [
@@ -24,6 +35,25 @@ pub(super) enum Place {
     Field,
     Message,
     Elsewhere,
+}
+
+impl Place {
+    /// The short name of the message that such options extend.
+    pub fn extendee(self) -> &'static str {
+        match self {
+            Self::Field => "FieldOptions",
+            Self::Message => "MessageOptions",
+            Self::Elsewhere => "",
+        }
+    }
+
+    fn has_built_in(self, option: &str) -> bool {
+        match self {
+            Self::Field => BUILT_IN_FOR_FIELDS.split(' ').any(|name| name == option),
+            Self::Message => BUILT_IN_FOR_MESSAGES.split(' ').any(|name| name == option),
+            Self::Elsewhere => true,
+        }
+    }
 }
 
 pub(super) struct Extension {
@@ -54,36 +84,48 @@ pub(super) const EXTENSIONS: [Extension; 3] = [
     },
 ];
 
-static VOCABULARY: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    let mut pool = DescriptorPool::new();
-    for (name, text) in FILES {
-        let mut file = protox_parse::parse(name, text).expect("our own option files parse");
-        // Only the messages are needed, and without these descriptor.proto need not be linked.
-        (file.dependency, file.extension, file.options) = (Vec::new(), Vec::new(), None);
-        pool.add_file_descriptor_proto(file).expect("our own option files link");
-    }
-    pool
-});
-
-impl Extension {
-    pub fn descriptor(&self) -> MessageDescriptor {
-        VOCABULARY.get_message_by_name(self.message).expect("our own option files declare it")
-    }
-
-    pub fn invalid(&self, reason: impl ToString) -> ProtoError {
-        let fields = self.descriptor().fields().map(|f| f.name().to_owned()).collect::<Vec<_>>();
+impl Vocabulary {
+    fn invalid(&self, reason: impl ToString) -> ProtoError {
+        let fields = self.message.fields().map(|field| field.name().to_owned()).collect::<Vec<_>>();
         ProtoError::BadOption {
-            name: self.name,
+            name: EXTENSIONS[self.index].name,
             reason: reason.to_string(),
             fields: fields.join(", "),
         }
     }
 }
 
+/// An option as a descriptor set has it: a number for a name, and its value in bytes.
+pub(super) fn encoded_option(number: i32, value: Vec<u8>) -> UninterpretedOption {
+    UninterpretedOption {
+        name: vec![NamePart { name_part: String::new(), is_extension: true }],
+        positive_int_value: Some(number.cast_unsigned().into()),
+        string_value: Some(value),
+        ..Default::default()
+    }
+}
+
+pub(super) fn encoded_number(option: &UninterpretedOption) -> Option<i32> {
+    option.name.first().filter(|name| name.name_part.is_empty())?;
+    option.positive_int_value?.try_into().ok()
+}
+
+/// Whether it goes by a name that is neither ours nor Google's.
+pub(super) fn is_custom(option: &UninterpretedOption, scope: &str) -> bool {
+    option.name.first().is_some_and(|first| {
+        let name = &first.name_part;
+        first.is_extension
+            && !name.trim_start_matches('.').starts_with("google.")
+            && index_of(scope, name).is_none()
+    })
+}
+
 /// What the options of both families say about a field.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FieldOptions {
     pub name: Option<String>,
+    /// Google's `column_name`.
+    pub storage_write_name: Option<String>,
     pub type_override: Option<String>,
     pub description: Option<String>,
     pub default: Option<String>,
@@ -92,7 +134,7 @@ pub(crate) struct FieldOptions {
     pub ignore: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct MessageOptions {
     pub table_name: Option<String>,
     pub use_json_names: bool,
@@ -101,6 +143,7 @@ pub(crate) struct MessageOptions {
 }
 
 /// An entry of `extra_fields`.
+#[derive(Clone)]
 pub(crate) struct ExtraField {
     pub name: String,
     pub column_type: String,
@@ -126,10 +169,25 @@ pub(super) struct Lookalike {
     pub meant: &'static str,
 }
 
+impl Lookalike {
+    /// Old releases of the plugin had this in place of `bigquery_opts`.
+    pub fn is_old_table_name(&self) -> bool {
+        self.name == "gen_bq_schema.table_name"
+    }
+
+    pub fn problem(&self) -> ProtoError {
+        if self.is_old_table_name() {
+            return ProtoError::OldTableName;
+        }
+        ProtoError::MisspeltOption { name: self.name.clone(), meant: self.meant }
+    }
+}
+
 /// The values of our options on one element, in the order of [`EXTENSIONS`].
 #[derive(Default)]
 pub(super) struct Values {
     values: [Option<DynamicMessage>; 3],
+    storage_write_name: Option<String>,
     pub lookalikes: Vec<Lookalike>,
 }
 
@@ -143,30 +201,53 @@ impl Values {
         for option in options {
             let Some(first) = option.name.first() else { continue };
             let name = first.name_part.as_str();
-            if name.starts_with("google.") {
-                continue;
-            }
-            if first.is_extension
+            if name.trim_start_matches('.').starts_with("google.") {
+                if name.trim_start_matches('.') == COLUMN_NAME.0 {
+                    let value = option.string_value.as_deref().filter(|value| !value.is_empty());
+                    read.storage_write_name =
+                        value.map(|value| String::from_utf8_lossy(value).into_owned());
+                }
+            } else if first.is_extension
                 && let Some(index) = index_of(scope, name)
             {
-                read.merge(index, option, place)?;
-            } else {
-                read.lookalikes.extend(lookalike(option));
+                let extension = &EXTENSIONS[index];
+                if extension.place != place {
+                    let place = if extension.place == Place::Field { "field" } else { "message" };
+                    return Err(ProtoError::MisplacedOption { name: extension.name, place });
+                }
+                read.merge(&Vocabulary::at(index), option)?;
+            } else if let Some(lookalike) = lookalike(option) {
+                read.lookalikes.push(lookalike);
+            } else if !first.is_extension && !place.has_built_in(name) {
+                return Err(ProtoError::UndeclaredOption(name.to_owned()));
             }
         }
         Ok(read)
     }
 
+    /// A key that only the copy has is skipped.
+    pub fn merge_copy(
+        &mut self,
+        vocabulary: &Vocabulary,
+        option: &UninterpretedOption,
+    ) -> Result<(), ProtoError> {
+        let ours = Vocabulary::at(vocabulary.index).message;
+        match option.name.get(1) {
+            Some(key) if ours.get_field_by_name(&key.name_part).is_none() => Ok(()),
+            _ => self.merge(vocabulary, option),
+        }
+    }
+
     fn merge(
         &mut self,
-        index: usize,
+        vocabulary: &Vocabulary,
         option: &UninterpretedOption,
-        place: Place,
     ) -> Result<(), ProtoError> {
-        let extension = &EXTENSIONS[index];
-        if extension.place != place {
-            let place = if extension.place == Place::Field { "field" } else { "message" };
-            return Err(ProtoError::MisplacedOption { name: extension.name, place });
+        let value = self.values[vocabulary.index]
+            .get_or_insert_with(|| DynamicMessage::new(vocabulary.message.clone()));
+        if encoded_number(option).is_some() {
+            return prost::Message::merge(value, option.string_value())
+                .map_err(|error| vocabulary.invalid(error));
         }
         let string =
             option.string_value.as_ref().map(|bytes| quoted(&String::from_utf8_lossy(bytes)));
@@ -178,13 +259,11 @@ impl Values {
             ([], Some(aggregate), _) => aggregate.clone(),
             ([field], _, Some(value)) => format!("{}: {value}", field.name_part),
             _ => {
-                return Err(extension
+                return Err(vocabulary
                     .invalid("it takes one field's string, bool or enum value, or `{ … }`"));
             }
         };
-        let value =
-            self.values[index].get_or_insert_with(|| DynamicMessage::new(extension.descriptor()));
-        value.merge_text_format(&text).map_err(|error| extension.invalid(error))
+        value.merge_text_format(&text).map_err(|error| vocabulary.invalid(error))
     }
 
     fn get(&self, index: usize, field: &str) -> Option<prost_reflect::Value> {
@@ -200,11 +279,12 @@ impl Values {
     }
 
     pub fn for_field(&self) -> Option<Box<FieldOptions>> {
-        if self.values.iter().all(Option::is_none) {
+        if self.values.iter().all(Option::is_none) && self.storage_write_name.is_none() {
             return None;
         }
         Some(Box::new(FieldOptions {
             name: self.text(PLUGIN_FIELD, "name"),
+            storage_write_name: self.storage_write_name.clone(),
             type_override: self
                 .text(LUCI_FIELD, "bq_type")
                 .or(self.text(PLUGIN_FIELD, "type_override")),
@@ -223,7 +303,8 @@ impl Values {
         let extra_fields = entries.iter().filter_map(|entry| entry.as_str()).map(|entry| {
             ExtraField::parse(entry).ok_or_else(|| {
                 let forms = "name:TYPE[:MODE] or name:RECORD:proto.Type[:MODE]";
-                EXTENSIONS[PLUGIN_MESSAGE].invalid(format!("extra field `{entry}` is not {forms}"))
+                Vocabulary::at(PLUGIN_MESSAGE)
+                    .invalid(format!("extra field `{entry}` is not {forms}"))
             })
         });
         let order = self.get(PLUGIN_MESSAGE, "output_field_order");
