@@ -60,6 +60,8 @@ pub struct Error {
     problem: Arc<dyn Problem>,
     position: Option<Position>,
     related: Vec<Error>,
+    /// What the caller knows that the help must add.
+    caveat: Option<String>,
 }
 
 impl Error {
@@ -75,7 +77,11 @@ impl Error {
 
     /// What to do about it. It may have several lines.
     pub fn help(&self) -> Option<String> {
-        self.problem.help().map(|help| help.to_string())
+        let help = self.problem.help()?;
+        Some(match &self.caveat {
+            Some(caveat) => format!("{help}. But {caveat}"),
+            None => help.to_string(),
+        })
     }
 
     /// The line that is at fault, if there is one.
@@ -95,6 +101,10 @@ impl Error {
         let mut distinct = errors.into_iter().filter(|error| seen.insert(error.message()));
         let first = distinct.next()?;
         Some(Self { related: distinct.collect(), ..first })
+    }
+
+    pub(crate) fn with_caveat(self, caveat: String) -> Self {
+        Self { caveat: Some(caveat), ..self }
     }
 
     pub(crate) fn or_at(mut self, position: Option<&Position>) -> Self {
@@ -123,7 +133,7 @@ impl Error {
 
 impl<P: Problem> From<P> for Error {
     fn from(problem: P) -> Self {
-        Self { problem: Arc::new(problem), position: None, related: Vec::new() }
+        Self { problem: Arc::new(problem), position: None, related: Vec::new(), caveat: None }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::error::{Result, problem_kind};
 use crate::source::{Source, shown};
 
 /// The most that is read of a schema file, a table resource or a descriptor set.
-pub(crate) const MAX_DATA_MIB: u64 = 256;
+pub(crate) const MAX_DATA_MIB: u64 = 64;
 /// The most that is read of a file that people edit: a `.proto` or a config.
 pub(crate) const MAX_SOURCE_MIB: u64 = 8;
 
@@ -193,6 +193,9 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     // Made with `create_new` to get the usual permissions; tempfile's own are private.
     let mut temporary =
         tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    if let Ok(old) = fs::metadata(path) {
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
     temporary.write_all(text.as_bytes())?;
     temporary.persist(path)?;
     Ok(())

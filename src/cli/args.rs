@@ -166,6 +166,9 @@ pub(super) struct SchemaArgs {
     /// The form to print it in
     #[arg(long, value_enum, default_value_t)]
     pub format: SchemaFormat,
+    /// Print DDL for a table that has policy tags, though it cannot set them
+    #[arg(long)]
+    pub allow_open_columns: bool,
     #[command(flatten)]
     pub project: ProjectArgs,
 }

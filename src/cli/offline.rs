@@ -17,11 +17,13 @@ pub(super) fn schema(mut args: SchemaArgs) -> Result<Exit> {
     let format = match args.format {
         SchemaFormat::Json => Format::Json,
         SchemaFormat::Tree => Format::Tree,
+        SchemaFormat::Ddl if args.allow_open_columns => Format::DdlWithOpenColumns,
         SchemaFormat::Ddl => Format::Ddl,
         SchemaFormat::Terraform => Format::Terraform,
         SchemaFormat::Markdown => Format::Markdown,
         SchemaFormat::Descriptor => {
             let project = project::load(&args.project.builder())?;
+            project.validate()?;
             output::print(&project.encoder(project.only_table()?.name())?.descriptor())?;
             return Ok(Exit::Fine);
         }

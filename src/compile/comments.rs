@@ -3,7 +3,7 @@
 use super::Profile;
 use crate::enum_value::EnumValue;
 use crate::proto::Comments;
-use crate::schema::description::{MAX_COLUMN_BYTES, VALID_VALUES};
+use crate::schema::description::{MAX_COLUMN_CHARS, VALID_VALUES};
 
 /// A field's comment, and below it the line that we generate for some types.
 pub(super) fn describe_column(
@@ -11,7 +11,7 @@ pub(super) fn describe_column(
     profile: Profile,
     note: Option<String>,
 ) -> String {
-    let comment = describe(comments, profile, MAX_COLUMN_BYTES);
+    let comment = describe(comments, profile, MAX_COLUMN_CHARS);
     match note {
         None => comment,
         Some(note) if comment.is_empty() => note,
@@ -23,20 +23,20 @@ pub(super) fn describe_column(
 pub(super) fn valid_values(values: &[EnumValue]) -> String {
     let mut text = VALID_VALUES.to_owned();
     for (index, value) in values.iter().enumerate() {
-        if text.len() > MAX_COLUMN_BYTES {
+        if text.len() > MAX_COLUMN_CHARS {
             break;
         }
         if index > 0 {
             text.push_str(", ");
         }
-        text.push_str(&value.name);
+        text.push_str(&value.name[..value.name.floor_char_boundary(MAX_COLUMN_CHARS)]);
     }
     text + "."
 }
 
-/// Only so much of a comment is read as could fill `max_bytes`, however deeply it is indented.
-pub(super) fn describe(comments: &Comments, profile: Profile, max_bytes: usize) -> String {
-    let start = |comment: &str| dedent(&comment[..comment.floor_char_boundary(8 * max_bytes)]);
+/// Only so much of a comment is read as could fill `max_chars`, however deeply it is indented.
+pub(super) fn describe(comments: &Comments, profile: Profile, max_chars: usize) -> String {
+    let start = |comment: &str| dedent(&comment[..comment.floor_char_boundary(8 * max_chars)]);
     if !profile.follows_plugin() {
         return start(&comments.leading);
     }

@@ -40,8 +40,10 @@ impl<'a> Declared<'a> {
             .entries()
             .find_map(|entry| entry.ignore)
             .unwrap_or(options.is_some_and(|o| o.ignore));
-        declared.name =
-            declared.text(|config| &config.name, |options| &options.name).unwrap_or_else(|| {
+        let name = declared.text(|config| &config.name, |options| &options.name);
+        declared.name = name
+            .or_else(|| mapping.profile.column_name_option(field).cloned())
+            .unwrap_or_else(|| {
                 if message.options.use_json_names {
                     field.json_name.clone().unwrap_or_else(|| json_name(&field.name))
                 } else {
@@ -102,8 +104,10 @@ impl<'a> Declared<'a> {
         }
     }
 
-    pub fn description(&self) -> Option<String> {
-        self.text(|config| &config.description, |options| &options.description)
+    pub fn description(&self) -> Option<&'a str> {
+        self.entries()
+            .find_map(|entry| entry.description.as_deref())
+            .or(self.options.and_then(|options| options.description.as_deref()))
     }
 
     pub fn default(&self) -> Option<String> {

@@ -9,7 +9,7 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use super::comments::dedent;
 use super::declared::json_name;
 use crate::error::{Result, problem_kind};
-use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
+use crate::schema::limits::{MAX_DEPTH, check_names};
 use crate::schema::{Column, Kind, Mode, Parameters, Schema, SchemaError, description};
 use crate::text::{dotted, is_identifier, quoted};
 
@@ -40,9 +40,6 @@ pub(crate) fn decompile(
     if schema.columns().is_empty() {
         return Err(DecompileError::NoColumns.into());
     }
-    if let Some((path, _)) = schema.flatten().into_iter().nth(MAX_COLUMNS) {
-        return Err(SchemaError::TooManyColumns(path).into());
-    }
     let (package, name) = full_name.rsplit_once('.').unwrap_or(("", full_name));
     let mut printer = Printer {
         // Inside a package with a part of the same name, only a leading dot reaches these.
@@ -66,6 +63,11 @@ pub(crate) fn decompile(
         text.push('\n');
     }
     Ok(text + &printer.body)
+}
+
+/// Protobuf keeps the numbers from 19,000 to 19,999 for itself.
+fn field_number(index: usize) -> usize {
+    if index + 1 < 19_000 { index + 1 } else { index + 1001 }
 }
 
 struct Printer<F> {
@@ -107,7 +109,7 @@ impl<F: Fn(&str) -> bool> Printer<F> {
             } else {
                 self.scalar(column).ok_or(DecompileError::Unmappable(path))?
             };
-            self.field(depth + 1, column, &proto_type, &field, index + 1);
+            self.field(depth + 1, column, &proto_type, &field, field_number(index));
         }
         for (name, path, fields) in records {
             self.body.push('\n');
@@ -153,7 +155,7 @@ impl<F: Fn(&str) -> bool> Printer<F> {
         ) && column.ty.parameters == Parameters::None;
         let text = |key: &str, value: &str| format!("{key}: {}", quoted(value));
         let description =
-            description::truncate(column.description.clone(), description::MAX_COLUMN_BYTES);
+            description::truncate(column.description.clone(), description::MAX_COLUMN_CHARS);
         let mut options = Vec::new();
         if name != column.name {
             options.push(text("name", &column.name));

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::comments::{describe, describe_column, valid_values};
 use super::conversion::{conversion, general_type, value_type};
 use super::declared::Declared;
 use super::mapping::{NO_OVERRIDES, check_overrides, refuse_inner};
 use super::protected::{Guard, holds_whole_message};
-use super::{ColumnOverride, CompileError, Compiled, Mapping, Overrides};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Problem, Result};
+use super::warnings::Warnings;
+use super::{ColumnOverride, CompileError, Compiled, MAX_OVERRIDE_BYTES, Mapping, Overrides};
+use crate::error::{Error, Problem, Result};
 use crate::proto::options::ExtraField;
-use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
-use crate::schema::description::{JSON_NOTE, MAX_COLUMN_BYTES, MAX_TABLE_BYTES, truncate};
+use crate::proto::{Field, FieldType, Linked, Message, TypeId};
+use crate::schema::description::{JSON_NOTE, MAX_COLUMN_CHARS, MAX_TABLE_CHARS, truncate};
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
     Column, ColumnSource, Conversion, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema,
@@ -45,10 +45,11 @@ pub(crate) fn compile_message(
         fields_visited: 0,
         cuts: 0,
         empty: HashMap::default(),
-        warned: HashSet::default(),
-        warnings: Vec::new(),
+        warnings: Warnings::new(linked, mapping.profile),
     };
-    let mut schema = expansion.record(root, message, "", &mapping.columns)?;
+    let mut schema = expansion
+        .record(root, message, "", &mapping.columns)
+        .map_err(|error| with_writers_caveat(error, mapping))?;
     if !mapping.extra_columns.is_empty() {
         for (path, column) in Schema::new(mapping.extra_columns.clone()).flatten() {
             expansion.count(&path, column)?;
@@ -61,15 +62,31 @@ pub(crate) fn compile_message(
     }
     let has_description = !mapping.profile.follows_plugin();
     let description = if has_description {
-        describe(&message.comments, mapping.profile, MAX_TABLE_BYTES)
+        describe(&message.comments, mapping.profile, MAX_TABLE_CHARS)
     } else {
         String::new()
     };
     Ok(Compiled {
         schema,
-        description: truncate(description, MAX_TABLE_BYTES),
-        warnings: expansion.warnings,
+        description: truncate(description, MAX_TABLE_CHARS),
+        warnings: expansion.warnings.list,
     })
+}
+
+/// The help of these errors advises a `name` or an `ignore`, which some profiles' writers cannot follow.
+fn with_writers_caveat(error: Error, mapping: &Mapping) -> Error {
+    use SchemaError::{BadName, SameName, TooDeep, TooManyColumns};
+    let advises_override = matches!(
+        error.problem(),
+        Some(BadName { .. } | SameName { .. } | TooDeep(_) | TooManyColumns(_))
+    ) || matches!(
+        error.problem(),
+        Some(CompileError::Exposed { .. } | CompileError::Tangled(_))
+    );
+    match mapping.profile.writer() {
+        Some(writer) if advises_override => error.with_caveat(writer.caveat()),
+        _ => error,
+    }
 }
 
 struct Expansion<'a> {
@@ -84,8 +101,7 @@ struct Expansion<'a> {
     cuts: usize,
     /// Messages that have no columns wherever they are.
     empty: HashMap<TypeId, Schema>,
-    warned: HashSet<(TypeId, i32)>,
-    warnings: Vec<Diagnostic>,
+    warnings: Warnings<'a>,
 }
 
 /// What became of a field's type.
@@ -123,12 +139,18 @@ impl<'a> Expansion<'a> {
 
         self.open.push(id);
         let (mut columns, mut left_out) = (Vec::with_capacity(fields.len()), Vec::new());
+        let mut pseudo_columns = Vec::new();
         for field in fields {
             let entry = overrides.get(&*field.name);
             let outcome = self
                 .field(id, message, field, path, entry)
                 .map_err(|e| e.or_at(field.position.as_ref()))?;
             match outcome {
+                Outcome::Column(column)
+                    if path.is_empty() && self.mapping.profile.is_pseudo_column(&column.name) =>
+                {
+                    pseudo_columns.push(column)
+                }
                 Outcome::Column(column) => columns.push(column),
                 Outcome::LeftOut(field) => left_out.push(field),
                 Outcome::Nothing => {}
@@ -151,6 +173,7 @@ impl<'a> Expansion<'a> {
             uses_json_names: message.options.use_json_names,
             uses_editions: message.uses_editions,
             left_out,
+            pseudo_columns,
         };
         let schema = Schema { columns, origin: Some(Arc::new(origin)) };
         if schema.columns.is_empty() && overrides.is_empty() && self.cuts == cuts_before {
@@ -169,6 +192,13 @@ impl<'a> Expansion<'a> {
     ) -> Result<Outcome> {
         let field_type = self.linked.type_of(owner, field);
         let declared = Declared::of(self.mapping, message, field, entry);
+        let too_long = |what| CompileError::LongOverride {
+            what,
+            field: field.name.chars().take(100).collect(),
+        };
+        if declared.name.len() > MAX_OVERRIDE_BYTES {
+            return Err(too_long("name").into());
+        }
         let path = dotted(parent, &declared.name);
 
         let left_out = |column: String, empty_message| {
@@ -183,6 +213,7 @@ impl<'a> Expansion<'a> {
         let inner = entry.map_or(NO_OVERRIDES, |entry| &entry.inner);
         if declared.is_ignored {
             refuse_inner(&path, inner)?;
+            self.warnings.check(owner, field, &declared, None);
             return Ok(left_out(declared.name, None));
         }
 
@@ -200,6 +231,14 @@ impl<'a> Expansion<'a> {
                 mode,
             )
         };
+        if column.policy_tags().iter().any(|tag| tag.len() > MAX_OVERRIDE_BYTES) {
+            return Err(too_long("policy tag").into());
+        }
+        if !parent.is_empty()
+            && column.default.as_ref().is_some_and(|default| default.len() > MAX_OVERRIDE_BYTES)
+        {
+            return Err(too_long("default").into());
+        }
         let conversion = match self.shape(&mut column, field_type, &path, inner)? {
             Shape::Dropped => return Ok(Outcome::Nothing),
             Shape::Recursive => Conversion::RecursionJson,
@@ -237,12 +276,15 @@ impl<'a> Expansion<'a> {
                 Some(_) => None,
             },
         });
-        let description = declared
-            .description()
-            .unwrap_or_else(|| describe_column(&field.comments, self.mapping.profile, note));
-        column.description = truncate(description, MAX_COLUMN_BYTES);
+        column.description = match declared.description() {
+            Some(description) => truncate(description, MAX_COLUMN_CHARS),
+            None => truncate(
+                describe_column(&field.comments, self.mapping.profile, note),
+                MAX_COLUMN_CHARS,
+            ),
+        };
         self.count(&path, &column)?;
-        self.warn(owner, message, field, field_type, column.ty.kind);
+        self.warnings.check(owner, field, &declared, Some(column.ty.kind));
         Ok(Outcome::Column(column))
     }
 
@@ -337,38 +379,6 @@ impl<'a> Expansion<'a> {
             Err(SchemaError::TooManyColumns(path.to_owned()).at(&column.position))
         } else {
             Ok(())
-        }
-    }
-
-    fn warn(
-        &mut self,
-        owner: TypeId,
-        message: &Message,
-        field: &Field,
-        field_type: FieldType,
-        kind: Kind,
-    ) {
-        let name = || format!("{}.{}", message.name, field.name);
-        let requires_list = field.label == Label::Repeated
-            && field.options.as_ref().is_some_and(|options| options.require);
-        let mut problems = Vec::new();
-        if requires_list {
-            problems.push(CompileError::RequireOnList(name()));
-        }
-        if let Some(writer) = self.mapping.profile.writer()
-            && let Some(reason) =
-                writer.objection(self.linked.wire_of(owner, field), field_type, kind)
-        {
-            problems.push(CompileError::Unwritable {
-                writer: writer.name(),
-                field: name(),
-                reason,
-            });
-        }
-        if !problems.is_empty() && self.warned.insert((owner, field.number)) {
-            self.warnings.extend(
-                problems.into_iter().map(|problem| problem.at(&field.position).diagnostic()),
-            );
         }
     }
 }

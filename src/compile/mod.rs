@@ -11,6 +11,7 @@ pub(crate) mod fit;
 mod mapping;
 mod profile;
 mod protected;
+mod warnings;
 mod writers;
 
 use std::sync::Arc;
@@ -25,6 +26,9 @@ pub(crate) use declared::json_name;
 pub(crate) use expand::compile_message;
 pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap, check_overrides};
 pub use profile::Profile;
+
+/// A message may be used thousands of times, and each use copies its overrides.
+const MAX_OVERRIDE_BYTES: usize = 2048;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum CompileError {
@@ -69,8 +73,20 @@ pub(crate) enum CompileError {
     #[diagnostic(help("remove the option"))]
     RequireOnList(String),
     #[error("{writer} cannot carry field `{field}`: {reason}")]
-    #[diagnostic(help("change the field, override its column's type, or ignore it"))]
+    #[diagnostic(help(
+        "change the field or its column's type, or have your writers convert each row, as `encode` does"
+    ))]
     Unwritable { writer: &'static str, field: String, reason: String },
+    #[error(
+        "{writer} matches fields to columns by name, and finds no column for `{field}`, which {reason}"
+    )]
+    #[diagnostic(help(
+        "remove the override, or have your writers convert each row, as `encode` does"
+    ))]
+    Unmatched { writer: &'static str, field: String, reason: String },
+    #[error("the {what} of field `{field}` is longer than {MAX_OVERRIDE_BYTES} bytes")]
+    #[diagnostic(help("shorten it; BigQuery would not take it"))]
+    LongOverride { what: &'static str, field: String },
     #[error("field `{0}` is left out, since its message has no columns")]
     #[diagnostic(help("to record whether it is set, give it the override `type = \"JSON\"`"))]
     LeftOut(String),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::writers::Writer;
 use crate::error::{Error, problem_kind};
+use crate::proto::Field;
 use crate::schema::Kind;
 use crate::text::{serde_as_text, suggest};
 
@@ -123,6 +124,19 @@ impl Profile {
     /// The name of the profile's writer, if that pairs fields with columns by their names.
     pub(crate) fn writer_by_name(self) -> Option<&'static str> {
         self.writer().map(Writer::name)
+    }
+
+    /// The column that the field's own option points the profile's writer at.
+    pub(super) fn column_name_option(self, field: &Field) -> Option<&String> {
+        field.options.as_ref()?.storage_write_name.as_ref().filter(|_| self == Self::StorageWrite)
+    }
+
+    /// Whether a top-level field of this name tells the writer what to do with the row, and is not stored.
+    pub(super) fn is_pseudo_column(self, name: &str) -> bool {
+        self == Self::StorageWrite
+            && ["_CHANGE_TYPE", "_CHANGE_SEQUENCE_NUMBER"]
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(name))
     }
 
     pub(super) fn writer(self) -> Option<Writer> {

@@ -18,6 +18,14 @@ impl Writer {
         }
     }
 
+    /// What must be added to any advice to rename a column, or to ignore a field.
+    pub fn caveat(self) -> String {
+        format!(
+            "{} matches fields to columns by name, so with `name` or `ignore` your writers must convert each row",
+            self.name()
+        )
+    }
+
     /// Why the writer cannot fill a column of this kind from the field, if it cannot.
     pub fn objection(self, wire: Wire, ty: FieldType, column: Kind) -> Option<String> {
         if self == Self::PubSub && wire.oneof.is_some() {
@@ -43,9 +51,11 @@ impl Writer {
                 let is_range = message.fields.iter().map(|field| &*field.name).eq(["start", "end"]);
                 let is_converted =
                     Profile::converted_by_storage_write(&message.name) == Some(column);
+                let is_decimal_bytes = &*message.name == "google.protobuf.BytesValue"
+                    && matches!(column, Numeric | BigNumeric);
                 return column == Record
                     || (self == Self::StorageWrite
-                        && (is_converted || (is_range && column == Range)));
+                        && (is_converted || is_decimal_bytes || (is_range && column == Range)));
             }
         };
         let is_decimal = matches!(column, Numeric | BigNumeric);

@@ -187,7 +187,10 @@ impl<'a> Differ<'a> {
     }
 
     fn merge_type(&mut self, path: &Path, old: &Column, new: &Column) -> Type {
-        let leaves_parameters = new.ty.kind == old.ty.kind && new.ty.parameters == Parameters::None;
+        let is_spelt_out = (old.ty.parameters, new.ty.parameters)
+            == (Parameters::None, Parameters::SecondDigits(6));
+        let leaves_parameters =
+            new.ty.kind == old.ty.kind && (new.ty.parameters == Parameters::None || is_spelt_out);
         let ty = if leaves_parameters { old.ty } else { new.ty };
         let old_collation = old.other_text("collation").unwrap_or_default();
         if ty != old.ty {

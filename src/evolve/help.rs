@@ -61,14 +61,14 @@ format!("give each field its old name and number back; a new field needs a new n
         ),
         TaggedFieldExposed { .. } => match to_override(changes) {
             Some(entry) if remedy.config().is_some() => format!(
-                "`ignore = true` gives the field no column, and `policy_tag = \"\"` says that it is open on purpose. To tag it, {entry}"
+                "`ignore = true` gives the field no column{}, and `policy_tag = \"\"` says that it is open on purpose. To tag it, {entry}", name_caveat(remedy)
             ),
             entry => {
                 or_else("tag the column, or leave the field out".to_owned(), "To tag it", entry)
             }
         },
         RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => or_else(
-            "give the column a policy tag, or ignore its field".to_owned(),
+            format!("give the column a policy tag, or ignore its field{}", name_caveat(remedy)),
             "If it is open on purpose",
             to_override(changes),
         ),

@@ -239,7 +239,7 @@ impl ChangeKind {
             (
                 Self::DescriptionChanged { after: a, .. },
                 Self::DescriptionChanged { after: b, .. },
-            ) => a.split_whitespace().eq(b.split_whitespace()),
+            ) => crate::schema::description::has_same_words(a, b),
             (Self::DefaultChanged { after: a, .. }, Self::DefaultChanged { after: b, .. }) => {
                 a == b
             }

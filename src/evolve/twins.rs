@@ -4,7 +4,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::schema::{ByName, Column, Kind, fold_case};
+use crate::schema::{Column, Kind, fold_case};
 use crate::text::dotted;
 
 /// A column, and the path of the RECORD that it is in.
@@ -53,17 +53,20 @@ impl<'a> Twins<'a> {
             return Vec::new();
         }
         let (mut found, mut elsewhere) = (Vec::new(), Vec::new());
-        let mut beside: HashMap<_, Vec<_>> = HashMap::default();
+        let mut beside: HashMap<_, TaggedPaths> = HashMap::default();
         for old in &self.vanished {
-            beside.entry((&old.parent, old.column.ty.kind)).or_default().push(old.column);
+            add_tagged_paths(
+                beside.entry((&old.parent, old.column.ty.kind)).or_default(),
+                "",
+                old.column,
+                &old.column.name,
+            );
         }
         for new in &self.added {
             match beside.get(&(&new.parent, new.column.ty.kind)) {
-                Some(_) if new.is_tagged() => {}
-                Some(candidates) => {
-                    let twin = candidates.iter().find(|old| !is_protected_like(new.column, old));
-                    found.extend(twin.map(|old| (new.clone(), old.name.clone())));
-                }
+                Some(paths) => found.extend(
+                    open_twin(paths, "", new.column).map(|old| (new.clone(), old.to_owned())),
+                ),
                 None => elsewhere.extend(new.leaves()),
             }
         }
@@ -103,11 +106,27 @@ impl<'a> Twins<'a> {
     }
 }
 
-/// Whether `added` has a tag wherever `tagged` has one, should it be that column under a new name.
-fn is_protected_like(added: &Column, tagged: &Column) -> bool {
-    let counterparts = ByName::new(&added.fields);
-    let mut tagged_inside = tagged.fields().iter().filter(|column| column.holds_tag());
-    added.holds_tag()
-        && tagged_inside
-            .all(|old| counterparts.get(&old.name).is_none_or(|new| is_protected_like(new, old)))
+/// For each path inside some vanished columns that leads to a tag, the name of the first such column.
+/// The empty path is the column itself.
+type TaggedPaths<'a> = HashMap<String, &'a str>;
+
+fn add_tagged_paths<'a>(paths: &mut TaggedPaths<'a>, path: &str, column: &Column, name: &'a str) {
+    if column.holds_tag() {
+        paths.entry(path.to_owned()).or_insert(name);
+        for inner in column.fields() {
+            add_tagged_paths(paths, &dotted(path, &fold_case(&inner.name)), inner, name);
+        }
+    }
+}
+
+/// A vanished column that has a tag where `added` has none, should it be that one under a new name.
+fn open_twin<'a>(paths: &TaggedPaths<'a>, path: &str, added: &Column) -> Option<&'a str> {
+    let twin = paths.get(path)?;
+    if !added.holds_tag() {
+        return Some(twin);
+    }
+    added
+        .fields()
+        .iter()
+        .find_map(|inner| open_twin(paths, &dotted(path, &fold_case(&inner.name)), inner))
 }

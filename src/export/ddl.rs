@@ -2,7 +2,7 @@
 
 use super::Exported;
 use super::sql::identifier;
-use crate::diagnostic::Diagnostic;
+use crate::error::problem_kind;
 use crate::schema::{Column, Kind, Mode, Schema};
 use crate::schema::{Partitioning, TimeUnit};
 use crate::table::Settings;
@@ -10,21 +10,36 @@ use crate::text::{printable, quoted};
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
-pub(crate) fn policy_tag_warning(table: &Exported) -> Option<Diagnostic> {
-    let tagged = table.schema.select(|column| !column.policy_tags().is_empty());
-    if tagged.is_empty() {
-        return None;
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("DDL cannot set policy tags, so it would leave these columns of `{table}` open: {}", .columns.join(", "))]
+#[diagnostic(help(
+    "create the table with `apply` or Terraform, or pass --allow-open-columns and run `apply` before writing rows"
+))]
+pub(crate) struct OpenColumns {
+    table: String,
+    columns: Vec<String>,
+}
+problem_kind!(OpenColumns, Refused);
+
+impl OpenColumns {
+    pub fn of(table: &Exported) -> Option<Self> {
+        let tagged = table.schema.select(|column| !column.policy_tags().is_empty());
+        let columns: Vec<_> = tagged.into_iter().map(|(path, _)| path).collect();
+        if columns.is_empty() { None } else { Some(Self { table: table.key.to_owned(), columns }) }
     }
-    let columns = tagged.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
-    Some(Diagnostic::new(format!(
-        "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {columns}"
-    )))
+
+    pub fn reminder(&self) -> String {
+        format!(
+            "DDL cannot set policy tags. Run `bqschemaupdater apply` before writing to: {}",
+            self.columns.join(", ")
+        )
+    }
 }
 
 pub(crate) fn create_table(table: &Exported) -> String {
     let mut sql = String::new();
-    if let Some(warning) = policy_tag_warning(table) {
-        sql += &format!("-- {}\n", printable(warning.message()));
+    if let Some(open) = OpenColumns::of(table) {
+        sql += &format!("-- {}\n", printable(&open.reminder()));
     }
     sql += &format!(
         "CREATE TABLE {} (\n{}\n)",
@@ -110,15 +125,16 @@ fn options(settings: &Settings) -> Vec<String> {
         .iter()
         .map(|(key, value)| format!("({}, {})", quoted(key), quoted(value)))
         .collect();
-    let days = settings
-        .expiry
-        .and_then(|expiry| expiry.millis())
-        .map(|milliseconds| milliseconds as f64 / MILLIS_PER_DAY);
+    let days = settings.expiry.map(|expiry| match expiry.millis() {
+        Some(milliseconds) => (milliseconds as f64 / MILLIS_PER_DAY).to_string(),
+        None => "NULL".to_owned(),
+    });
+    let is_by_time = matches!(settings.partitioning, Some(Partitioning::Time { .. }));
     let options = [
         ("description", settings.description.as_deref().map(quoted)),
         ("friendly_name", settings.friendly_name.as_deref().map(quoted)),
         ("labels", if labels.is_empty() { None } else { Some(format!("[{}]", labels.join(", "))) }),
-        ("partition_expiration_days", days.map(|days| days.to_string())),
+        ("partition_expiration_days", days.filter(|_| is_by_time)),
         (
             "require_partition_filter",
             settings.require_partition_filter.map(|flag| flag.to_string()),

@@ -13,7 +13,7 @@ use crate::schema::Schema;
 use crate::table::{Place, Settings};
 use crate::text::printable;
 pub(crate) use {
-    ddl::{create_table, policy_tag_warning},
+    ddl::{OpenColumns, create_table},
     markdown::dictionary,
     terraform::resources,
 };

@@ -86,10 +86,7 @@ fn resource(name: &str, table: &Exported) -> String {
     }
     match &settings.partitioning {
         Some(Partitioning::Time { column, unit }) => {
-            let expiry = settings
-                .expiry
-                .and_then(|expiry| expiry.millis())
-                .map(|milliseconds| milliseconds.to_string());
+            let expiry = settings.expiry.map(|expiry| expiry.millis().unwrap_or(0).to_string());
             let list = [
                 ("type", Some(string(unit.name()))),
                 ("field", column.as_deref().map(string)),

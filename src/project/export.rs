@@ -17,8 +17,10 @@ pub enum Format {
     Json,
     /// Each message's columns, one to a line.
     Tree,
-    /// GoogleSQL's `CREATE TABLE`.
+    /// GoogleSQL's `CREATE TABLE`. It cannot set policy tags, so it is refused for a table that has any.
     Ddl,
+    /// The same, and a tagged column is made without its tag.
+    DdlWithOpenColumns,
     /// Terraform's `google_bigquery_table`.
     Terraform,
     /// A data dictionary.
@@ -41,6 +43,7 @@ impl Project {
     /// DDL, Terraform and Markdown hold the retired columns too. They are refused after an unsafe
     /// change, which Terraform would carry out by replacing the table.
     pub fn export(&self, format: Format) -> Result<Export> {
+        self.validate()?;
         let mut warnings = Vec::new();
         let parts = match (format, &self.tables[..]) {
             (_, []) => return Err(ProjectError::NoTables.into()),
@@ -57,14 +60,17 @@ impl Project {
                     )
                 })
                 .collect(),
-            (Format::Ddl, _) => {
-                self.validate()?;
+            (Format::Ddl | Format::DdlWithOpenColumns, _) => {
                 let tables = self.exported(&mut warnings)?;
-                warnings.extend(tables.iter().filter_map(export::policy_tag_warning));
+                for open in tables.iter().filter_map(export::OpenColumns::of) {
+                    if format == Format::Ddl {
+                        return Err(open.into());
+                    }
+                    warnings.push(Diagnostic::new(open.reminder()));
+                }
                 tables.iter().map(export::create_table).collect()
             }
             (Format::Terraform, _) => {
-                self.validate()?;
                 if self.config.schema_dir.is_none() {
                     return Err(ProjectError::TerraformNeedsSchemaDir.into());
                 }
@@ -86,6 +92,7 @@ impl Project {
         let mut exported = Vec::new();
         for verdict in verdicts {
             let table = verdict.table;
+            let settings = self.settings_in_env(table);
             exported.push(Exported {
                 key: table.name(),
                 message: table.message(),
@@ -93,7 +100,9 @@ impl Project {
                 schema: self.schema_in_env(verdict.schema),
                 settings: Settings {
                     partitioning: verdict.header.partitioning,
-                    ..self.settings_in_env(table).for_new_table()
+                    // A table that says nothing would take its dataset's expiry.
+                    expiry: settings.expiry,
+                    ..settings.for_new_table()
                 },
             });
         }

@@ -8,10 +8,11 @@ use super::verdict::Verdict;
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Remedy, Target};
 use crate::files::{holds_text, write_file};
-use crate::schema::{ByName, Column, Schema, description};
+use crate::schema::{ByName, Schema, description};
 use crate::source::Source;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum State {
     Current,
     /// It passes, though `generate` would write it.
@@ -33,14 +34,10 @@ impl Update {
             None => State::Missing,
             Some(file) if holds_text(&file.text, &verdict.schema.to_json()) => State::Current,
             // The layout and the order are left as they are, since a formatter may have chosen them.
-            Some(file)
-                if Schema::from_source(file).is_ok_and(|filed| {
-                    is_equivalent(&filed, &verdict.schema, verdict.table.settings.descriptions)
-                }) =>
-            {
-                State::Current
-            }
-            Some(_) => State::Stale,
+            Some(file) => match Schema::from_source(file) {
+                Ok(filed) => compare(&filed, &verdict.schema, verdict.table.settings.descriptions),
+                Err(_) => State::Stale,
+            },
         };
         let lock = match &stored.lock {
             None => State::Missing,
@@ -113,20 +110,27 @@ impl Update {
     }
 }
 
-/// Whether two schemas differ only in order, letter case or white space. Descriptions that are kept
-/// depend on the baseline, so they do not count either.
-fn is_equivalent(filed: &Schema, wanted: &Schema, descriptions: Descriptions) -> bool {
-    let columns = ByName::new(filed);
-    let is_same = |a: &Column, b: &Column| {
-        (a.ty, a.mode, a.default_expression(), a.policy_tags())
-            == (b.ty, b.mode, b.default_expression(), b.policy_tags())
-            && (descriptions == Descriptions::Keep
-                || description::same(&a.description, &b.description))
-            && is_equivalent(&a.fields, &b.fields, descriptions)
-    };
-    filed.columns.len() == wanted.columns.len()
-        && wanted
-            .columns
-            .iter()
-            .all(|column| columns.get(&column.name).is_some_and(|filed| is_same(filed, column)))
+/// Order, letter case and white space do not count. Nor do descriptions that are kept, since they
+/// depend on the baseline.
+fn compare(filed: &Schema, wanted: &Schema, descriptions: Descriptions) -> State {
+    if filed.columns.len() != wanted.columns.len() {
+        return State::Stale;
+    }
+    let (columns, mut state) = (ByName::new(filed), State::Current);
+    for new in &wanted.columns {
+        let Some(old) = columns.get(&new.name) else { return State::Stale };
+        if (old.ty, old.mode, old.default_expression(), old.policy_tags())
+            != (new.ty, new.mode, new.default_expression(), new.policy_tags())
+        {
+            return State::Stale;
+        }
+        if descriptions == Descriptions::Update
+            && !description::same(&old.description, &new.description)
+        {
+            let is_old_cut = description::is_cut_by_bytes(&old.description, &new.description);
+            state = state.max(if is_old_cut { State::Incomplete } else { State::Stale });
+        }
+        state = state.max(compare(&old.fields, &new.fields, descriptions));
+    }
+    state
 }

@@ -41,6 +41,28 @@ pub struct Encoder(pub(super) Arc<Plan>);
 pub(super) struct Plan {
     pub types: Types,
     root: Record,
+    /// `root` with the pseudo-columns, where the message has fields for any.
+    storage_write_root: Option<Record>,
+}
+
+impl Plan {
+    fn new(mut types: Types, schema: &Schema) -> Result<Self> {
+        let mut storage_write_root = None;
+        if let Some(origin) =
+            schema.origin.as_ref().filter(|origin| !origin.pseudo_columns.is_empty())
+        {
+            for column in &origin.pseudo_columns {
+                types.omit_when_empty(column.source().map_or(0, |source| source.number));
+            }
+            let columns = [&schema.columns[..], &origin.pseudo_columns].concat();
+            storage_write_root = Some(Record::of(&types, 0, &Schema::new(columns), "")?);
+        }
+        Ok(Self { root: Record::of(&types, 0, schema, "")?, storage_write_root, types })
+    }
+
+    fn storage_write_root(&self) -> &Record {
+        self.storage_write_root.as_ref().unwrap_or(&self.root)
+    }
 }
 
 /// What was noticed while a row was encoded.
@@ -93,9 +115,7 @@ impl Encoder {
         any_types: AnyTypes,
         with_neighbours: impl FnOnce() -> Result<Linked>,
     ) -> Result<Self> {
-        let plan =
-            |types: Types| Record::of(&types, 0, schema, "").map(|root| Plan { types, root });
-        let mut own = plan(Types::of(linked, &[root]))?;
+        let mut own = Plan::new(Types::of(linked, &[root]), schema)?;
         let starts = if any_types == AnyTypes::ForRows {
             own.root.messages_stored_as_json(&own.types)
         } else {
@@ -103,7 +123,7 @@ impl Encoder {
         };
         if own.types.reaches_any(starts) {
             let linked = with_neighbours()?;
-            own = plan(Types::of(&linked, &linked.roots))?;
+            own = Plan::new(Types::of(&linked, &linked.roots), schema)?;
         }
         Ok(Self(Arc::new(own)))
     }
@@ -130,7 +150,7 @@ impl Encoder {
     ///
     /// It is given as bytes since `prost_types` would drop its `column_name` options.
     pub fn descriptor(&self) -> Vec<u8> {
-        descriptor::encode(&self.0.types, &self.0.root)
+        descriptor::encode(&self.0.types, self.0.storage_write_root())
     }
 
     pub(super) fn encode_with(
@@ -174,7 +194,7 @@ impl Encoder {
         let mut row = Row { output, decoder, start: out.len(), out, text: &mut scratch.text };
         match output.format() {
             RowFormat::Load | RowFormat::InsertAll => row.record(&self.0.root, whole)?,
-            RowFormat::StorageWrite => row.columns(&self.0.root, whole)?,
+            RowFormat::StorageWrite => row.columns(self.0.storage_write_root(), whole)?,
         }
         Ok(Encoded { has_unknown_fields: row.decoder.has_unknown_fields })
     }

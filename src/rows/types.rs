@@ -147,6 +147,22 @@ impl Message {
 }
 
 impl Types {
+    /// Writes no value for this string of the table's message when it is not set. An empty
+    /// `_CHANGE_TYPE` or `_CHANGE_SEQUENCE_NUMBER` is not a valid one.
+    pub fn omit_when_empty(&mut self, number: i32) {
+        for field in self.messages[0]
+            .fields
+            .iter_mut()
+            .filter(|field| field.number == number.cast_unsigned())
+        {
+            if field.cardinality == Cardinality::Always
+                && matches!(field.kind, Kind::Scalar(Scalar::String))
+            {
+                field.cardinality = Cardinality::Optional;
+            }
+        }
+    }
+
     /// The given messages, and all that they reach.
     pub fn of(linked: &Linked, roots: &[TypeId]) -> Self {
         let mut builder = Builder {

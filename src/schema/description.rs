@@ -1,43 +1,46 @@
 //! Descriptions: their length limit, the lines that we generate, and when two are the same.
 
-pub(crate) const MAX_COLUMN_BYTES: usize = 1024;
-pub(crate) const MAX_TABLE_BYTES: usize = 16_384;
+use std::borrow::Cow;
+
+pub(crate) const MAX_COLUMN_CHARS: usize = 1024;
+pub(crate) const MAX_TABLE_CHARS: usize = 16_384;
 pub(crate) const VALID_VALUES: &str = "Valid values: ";
 pub(crate) const JSON_NOTE: &str = "Stored as JSON because it refers back to ";
 const TRUNCATED: &str = "...(truncated)";
 
-pub(crate) fn truncate(mut text: String, max_bytes: usize) -> String {
-    if text.len() > max_bytes {
-        text.truncate(text.floor_char_boundary(max_bytes - TRUNCATED.len()));
-        text.push_str(TRUNCATED);
-        text.shrink_to_fit();
+pub(crate) fn truncate<'a>(text: impl Into<Cow<'a, str>>, max_chars: usize) -> String {
+    let text = text.into();
+    if text.len() <= max_chars || text.chars().nth(max_chars).is_none() {
+        return text.into_owned();
     }
-    text
+    text.chars().take(max_chars - TRUNCATED.len()).chain(TRUNCATED.chars()).collect()
 }
 
-/// Whether two descriptions differ only in white space, or in where a tool had to cut them.
+pub(crate) fn has_same_words(a: &str, b: &str) -> bool {
+    a == b || a.split_whitespace().eq(b.split_whitespace())
+}
+
+/// Whether two columns' descriptions differ only in white space, or in where another tool cut one.
 pub(crate) fn same(a: &str, b: &str) -> bool {
-    if a == b || a.split_whitespace().eq(b.split_whitespace()) {
-        return true;
-    }
-    let visible = |text: &str| text.split_whitespace().collect::<String>();
-    match (cut_stem(a).map(visible), cut_stem(b).map(visible)) {
-        // We cut at one place, so two of our own that differ are different.
-        (Some(_), Some(_)) if a.ends_with(TRUNCATED) && b.ends_with(TRUNCATED) => false,
-        (Some(a), Some(b)) => a.starts_with(&b) || b.starts_with(&a),
-        _ => false,
-    }
+    has_same_words(a, b) || is_cut_of(a, "...", b) || is_cut_of(b, "...", a)
 }
 
-/// The text before the cut, for a description that is at or over the limit in bytes.
-fn cut_stem(text: &str) -> Option<&str> {
+/// Release 0.1.0 counted bytes, and so cut some descriptions too early.
+pub(crate) fn is_cut_by_bytes(cut: &str, whole: &str) -> bool {
+    is_cut_of(cut, TRUNCATED, whole)
+}
+
+/// Whether `cut` ends in `marker` at the limit, and `whole` is too long and starts as it does.
+fn is_cut_of(cut: &str, marker: &str, whole: &str) -> bool {
     const LONGEST_CHAR: usize = 4;
-    let stem = text.strip_suffix(TRUNCATED).or_else(|| text.strip_suffix("..."));
-    let is_full = text.len() + LONGEST_CHAR > MAX_COLUMN_BYTES;
-    match stem {
-        Some(stem) if is_full => Some(stem),
-        _ if text.len() > MAX_COLUMN_BYTES => Some(text),
-        _ => None,
+    let is_full = |text: &str| text.len() + LONGEST_CHAR > MAX_COLUMN_CHARS;
+    let Some(stem) = cut.strip_suffix(marker).filter(|_| is_full(cut) && is_full(whole)) else {
+        return false;
+    };
+    let visible = |text: &str| text.split_whitespace().collect::<String>();
+    match (visible(stem), whole.strip_suffix(TRUNCATED).map(visible)) {
+        (stem, Some(other)) => stem.starts_with(&other) || other.starts_with(&stem),
+        (stem, None) => whole.len() > MAX_COLUMN_CHARS && visible(whole).starts_with(&stem),
     }
 }
 
@@ -63,8 +66,8 @@ pub(crate) fn over_live(live: &str, declared: &str) -> String {
         ((written, _), ("", generated)) => {
             let updated = format!("{written}\n{generated}");
             // Cutting could take away some of the person's words.
-            let fits = written.len() + TRUNCATED.len() < MAX_COLUMN_BYTES;
-            if fits { truncate(updated, MAX_COLUMN_BYTES) } else { live.to_owned() }
+            let fits = written.chars().count() + TRUNCATED.len() < MAX_COLUMN_CHARS;
+            if fits { truncate(updated, MAX_COLUMN_CHARS) } else { live.to_owned() }
         }
         _ => declared.to_owned(),
     }
@@ -76,8 +79,8 @@ mod tests {
 
     #[test]
     fn a_cut_keeps_whole_characters_and_as_many_as_fit() {
-        assert_eq!(truncate("é".repeat(512), 1024), "é".repeat(512));
-        assert_eq!(truncate("€".repeat(400), 1024), "€".repeat(336) + TRUNCATED);
+        assert_eq!(truncate("€".repeat(1024), 1024), "€".repeat(1024));
+        assert_eq!(truncate("€".repeat(1025), 1024), "€".repeat(1010) + TRUNCATED);
     }
 
     #[test]
@@ -102,9 +105,9 @@ mod tests {
     #[test]
     fn another_tools_cut_is_no_change() {
         let long = "word ".repeat(300);
-        let ours = truncate(long.clone(), MAX_COLUMN_BYTES);
+        let ours = truncate(long.clone(), MAX_COLUMN_CHARS);
         assert!(same(&format!("{}...", &long[..1021]), &ours));
-        assert!(same(&"é".repeat(1000), &truncate("é".repeat(1000), MAX_COLUMN_BYTES)));
+        assert!(!same(&"é".repeat(600), &"é".repeat(700)));
         assert!(!same(&format!("X{}...", &long[..1020]), &ours));
         assert!(!same("Wait...", "Wait for it..."));
     }

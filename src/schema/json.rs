@@ -27,6 +27,7 @@ struct FieldJson<'a> {
     max_length: Option<Value>,
     precision: Option<Value>,
     scale: Option<Value>,
+    timestamp_precision: Option<Value>,
     range_element_type: Option<Value>,
     #[serde(borrow)]
     fields: Option<Vec<FieldJson<'a>>>,
@@ -75,6 +76,8 @@ impl Schema {
             Some(marker) => SchemaError::Conflicted.at(&marker),
             None => not_a_schema(error.to_string(), error.line()),
         };
+        limits::check_json_size(source.text.as_bytes())
+            .map_err(|problem| problem.at(&source.at_line(1)))?;
         let fields = if source.text.trim_start().starts_with('[') {
             serde_json::from_str(&source.text).map_err(malformed)?
         } else {
@@ -85,7 +88,11 @@ impl Schema {
                 _ => return Err(not_a_schema("it has no `fields` or `schema`".to_owned(), 1)),
             }
         };
-        read_fields(fields, "", Some(source))
+        let schema = read_fields(fields, "", Some(source))?;
+        if schema.size() > limits::MAX_FILED_COLUMNS {
+            return Err(SchemaError::TooLarge.at(&source.at_line(1)));
+        }
+        Ok(schema)
     }
 
     /// The schema of a table resource from a server. A table may have none.
@@ -164,6 +171,9 @@ fn read_type(field: &FieldJson) -> Result<Type, SchemaError> {
             Parameters::Decimal { precision, scale: number(&field.scale)?.unwrap_or(0) }
         }
         (.., Some(element)) => Parameters::Element(Kind::parse(element)?),
+        _ if kind == Kind::Timestamp => number(&field.timestamp_precision)?
+            .filter(|digits| *digits > 0)
+            .map_or(Parameters::None, Parameters::SecondDigits),
         _ => Parameters::None,
     };
     Ok(Type { kind, parameters })
@@ -205,6 +215,9 @@ impl Serialize for Column {
             Parameters::Decimal { precision, scale } => {
                 map.serialize_entry("precision", &precision.to_string())?;
                 map.serialize_entry("scale", &scale.to_string())?;
+            }
+            Parameters::SecondDigits(digits) => {
+                map.serialize_entry("timestampPrecision", &digits.to_string())?
             }
             Parameters::Element(kind) => {
                 map.serialize_entry("rangeElementType", &json!({ "type": kind.name() }))?;

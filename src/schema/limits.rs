@@ -11,6 +11,9 @@ use crate::text::dotted;
 pub(crate) const MAX_DEPTH: usize = 15;
 /// Columns at every depth, RECORDs included.
 pub(crate) const MAX_COLUMNS: usize = 10_000;
+/// Our own limits on what is read, which keep memory in bounds.
+pub(crate) const MAX_FILED_COLUMNS: usize = 100_000;
+pub(crate) const MAX_JSON_VALUES: usize = 1_000_000;
 const MAX_NAME_CHARS: usize = 300;
 const RESERVED_PREFIXES: &[&str] = &[
     "_TABLE_",
@@ -67,4 +70,22 @@ pub(super) fn check_distinct(parent: &str, columns: &[Column]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Refuses JSON that would take hundreds of megabytes once it is parsed.
+pub(crate) fn check_json_size(json: &[u8]) -> Result<(), SchemaError> {
+    // The count is only needed where there may be too many, even with what is inside strings.
+    if memchr::memchr3_iter(b',', b'{', b'[', json).nth(MAX_JSON_VALUES).is_none() {
+        return Ok(());
+    }
+    let (mut values, mut is_in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'{' | b'[' if !is_in_string => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_JSON_VALUES { Err(SchemaError::TooLarge) } else { Ok(()) }
 }

@@ -32,6 +32,13 @@ pub(crate) enum SchemaError {
         "give an array of fields, {{\"fields\": […]}} or a table resource, as `bq show` prints them"
     ))]
     NotASchema(String),
+    #[error(
+        "this has more than {} columns, or more than {} JSON values",
+        limits::MAX_FILED_COLUMNS,
+        limits::MAX_JSON_VALUES
+    )]
+    #[diagnostic(help("check that it is the right file: a table has at most 10,000 columns"))]
+    TooLarge,
     #[error("this file holds the markers of a merge conflict")]
     #[diagnostic(help("resolve the protos, then run `bqschemaupdater generate`"))]
     Conflicted,
@@ -40,7 +47,7 @@ pub(crate) enum SchemaError {
     UnknownType { name: String, help: String },
     #[error("`{0}` is not a valid type")]
     #[diagnostic(help(
-        "BigQuery takes STRING(n), BYTES(n), RANGE<DATE|DATETIME|TIMESTAMP>, NUMERIC(p,s) with s up to 9 and p-s from 1 to 29, and BIGNUMERIC(p,s) with s up to 38 and p-s from 1 to 38"
+        "BigQuery takes STRING(n), BYTES(n), TIMESTAMP(6|12), RANGE<DATE|DATETIME|TIMESTAMP>, NUMERIC(p,s) with s up to 9 and p-s from 1 to 29, and BIGNUMERIC(p,s) with s up to 38 and p-s from 1 to 38"
     ))]
     BadParameters(String),
     #[error("unknown mode `{0}`")]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::ValueType;
+use super::{Column, ValueType};
 use crate::source::Position;
 
 /// The message that a table or a RECORD was compiled from.
@@ -18,6 +18,8 @@ pub(crate) struct MessageOrigin {
     pub uses_json_names: bool,
     pub uses_editions: bool,
     pub left_out: Vec<LeftOut>,
+    /// Fields such as `_CHANGE_TYPE`, which go to the Storage Write API and into no column.
+    pub pseudo_columns: Vec<Column>,
 }
 
 impl MessageOrigin {

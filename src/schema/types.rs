@@ -129,6 +129,8 @@ pub enum Parameters {
         /// The number of them that follow the point.
         scale: u64,
     },
+    /// As in `TIMESTAMP(12)`: the digits of a second. Without it there are six.
+    SecondDigits(u64),
     /// As in `RANGE<DATE>`.
     Element(Kind),
 }
@@ -223,6 +225,7 @@ impl Type {
         match (self.kind, self.parameters) {
             (kind, Parameters::None) => !matches!(kind, Kind::Range | Kind::Foreign),
             (Kind::String | Kind::Bytes, Parameters::MaxLength(length)) => length > 0,
+            (Kind::Timestamp, Parameters::SecondDigits(digits)) => matches!(digits, 6 | 12),
             (Kind::Numeric, Parameters::Decimal { precision, scale }) => {
                 fits(precision, scale, 9, 29)
             }
@@ -249,6 +252,7 @@ fn parse_parameters(kind: Kind, text: &str) -> Option<Parameters> {
         list.split(',').map(|n| n.trim().parse().ok()).collect::<Option<_>>()?;
     match (kind, &numbers[..]) {
         (Kind::String | Kind::Bytes, &[length]) => Some(Parameters::MaxLength(length)),
+        (Kind::Timestamp, &[digits]) => Some(Parameters::SecondDigits(digits)),
         (_, &[precision]) => Some(Parameters::Decimal { precision, scale: 0 }),
         (_, &[precision, scale]) => Some(Parameters::Decimal { precision, scale }),
         _ => None,
@@ -260,7 +264,9 @@ impl fmt::Display for Type {
         f.write_str(self.kind.name())?;
         match self.parameters {
             Parameters::None => Ok(()),
-            Parameters::MaxLength(length) => write!(f, "({length})"),
+            Parameters::MaxLength(number) | Parameters::SecondDigits(number) => {
+                write!(f, "({number})")
+            }
             Parameters::Decimal { precision, scale } => write!(f, "({precision},{scale})"),
             Parameters::Element(element) => write!(f, "<{}>", element.name()),
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::deployment::Progress;
 use super::reply::StoreError;
+use super::resource::other_type;
 use super::store::{Connection, Store};
 use super::{DatasetId, IdPart, Settings, SettingsError, TableId};
 use crate::error::{Error, Result};
@@ -73,11 +74,7 @@ impl Store {
                 listed.extend(local.list(&selection.dataset)?.into_iter().map(|name| (name, None)))
             }
             (None, Connection::BigQuery(client)) => {
-                for table in client.list(&selection.dataset).await? {
-                    listed.extend(
-                        TableId::of_resource(&table).map(|id| (id.table, other_type(&table))),
-                    );
-                }
+                listed.extend(client.list(&selection.dataset).await?)
             }
         }
         let reads = listed.into_iter().map(|(name, other_type)| async move {
@@ -90,10 +87,6 @@ impl Store {
         });
         join_all(reads).await.into_iter().filter_map(Result::transpose).collect()
     }
-}
-
-fn other_type(resource: &Value) -> Option<String> {
-    resource["type"].as_str().filter(|kind| *kind != "TABLE").map(str::to_owned)
 }
 
 /// `None` if there is no such table.

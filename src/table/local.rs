@@ -2,15 +2,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::TableId;
 use super::reply::Written;
-use crate::error::{Problem, Result, problem_kind};
+use crate::error::{Error, Problem, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, write_if_changed};
+use crate::parallel;
+use crate::schema::limits::check_json_size;
 use crate::source::shown;
 
 /// Windows has no colons in file names.
@@ -27,15 +32,23 @@ enum LocalError {
 }
 problem_kind!(LocalError, Table);
 
+/// The files that say which table they hold, and those that could not be read to tell.
+#[derive(Default)]
+struct Index {
+    tables: HashMap<TableId, Vec<PathBuf>>,
+    unreadable: Option<Error>,
+}
+
 pub(crate) struct Local {
     folder: PathBuf,
-    /// Files that were saved under other names than we would give them, by the table that they hold.
-    others: std::sync::OnceLock<Result<HashMap<TableId, PathBuf>>>,
+    index: std::sync::OnceLock<Result<Index>>,
+    /// Tables are written one at a time.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl Local {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, others: Default::default() }
+        Self { folder, index: Default::default(), turn: Default::default() }
     }
 
     pub fn describe(&self) -> String {
@@ -49,7 +62,7 @@ impl Local {
     /// The names of the dataset's tables.
     #[cfg(feature = "cli")]
     pub fn list(&self, dataset: &super::DatasetId) -> Result<Vec<String>> {
-        let mut ids: Vec<_> = self.index()?.into_keys().collect();
+        let mut ids: Vec<_> = self.index()?.tables.keys().cloned().collect();
         // A file under our own name for it need not say which table it holds.
         for entry in Disk.list(&self.folder)? {
             let name = percent_encoding::percent_decode_str(&entry.name).decode_utf8_lossy();
@@ -61,52 +74,103 @@ impl Local {
     fn path(&self, id: &TableId) -> Result<PathBuf> {
         let own =
             self.folder.join(format!("{}.json", utf8_percent_encode(&id.to_string(), ESCAPED)));
-        if own.exists() {
-            return Ok(own);
+        let index = self.index()?;
+        let others = index.tables.get(id).into_iter().flatten().filter(|path| **path != own);
+        let mut files = own.exists().then_some(&own).into_iter().chain(others).cloned();
+        match (files.next(), files.next(), &index.unreadable) {
+            (Some(first), Some(second), _) => {
+                Err(LocalError::HeldTwice { table: id.clone(), first, second }.into())
+            }
+            (Some(path), ..) => Ok(path),
+            // That file may be this very table's.
+            (None, _, Some(error)) => Err(error.clone()),
+            (None, _, None) => Ok(own),
         }
-        let others = self.others.get_or_init(|| self.index()).as_ref().map_err(Clone::clone)?;
-        Ok(others.get(id).cloned().unwrap_or(own))
     }
 
-    fn index(&self) -> Result<HashMap<TableId, PathBuf>> {
-        let mut index = HashMap::default();
-        for entry in Disk.list(&self.folder)?.iter().filter(|entry| entry.name.ends_with(".json")) {
-            let path = self.folder.join(&entry.name);
-            let Some(table) = read(&path)?.as_ref().and_then(TableId::of_resource) else {
-                continue;
-            };
-            if let Some(first) = index.insert(table.clone(), path.clone()) {
-                return Err(LocalError::HeldTwice { table, first, second: path }.into());
+    fn index(&self) -> Result<&Index> {
+        let build = || {
+            let names =
+                Disk.list(&self.folder)?.into_iter().filter(|entry| entry.name.ends_with(".json"));
+            let paths: Vec<_> = names.map(|entry| self.folder.join(entry.name)).collect();
+            let mut index = Index::default();
+            for (path, head) in paths.iter().zip(parallel::map(&paths, |path| parse::<Head>(path)))
+            {
+                match head {
+                    Ok(head) => {
+                        let id = head.and_then(|head| {
+                            TableId::of_resource(&json!({ "tableReference": head.table_reference }))
+                        });
+                        id.into_iter()
+                            .for_each(|id| index.tables.entry(id).or_default().push(path.clone()));
+                    }
+                    Err(error) => drop(index.unreadable.get_or_insert(error)),
+                }
+            }
+            Ok(index)
+        };
+        self.index.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+
+    /// Waits without blocking, so that Ctrl-C is noticed.
+    async fn lock_out_other_processes(&self) -> Result<fs::File> {
+        const PAUSE: Duration = Duration::from_millis(5);
+        let path = self.folder.join(".lock");
+        let failed = |cause| FileError::Write { path: path.clone(), cause };
+        let file = fs::create_dir_all(&self.folder)
+            .and_then(|()| fs::File::create(&path))
+            .map_err(failed)?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(PAUSE).await,
+                Err(fs::TryLockError::Error(cause)) => return Err(failed(cause).into()),
             }
         }
-        Ok(index)
     }
 
-    /// Applies `patch` if the table is still `expected`, with other processes locked out.
-    pub fn write(&self, id: &TableId, expected: Option<&Value>, patch: &Value) -> Result<Written> {
-        let lock_path = self.folder.join(".lock");
-        let lock = fs::create_dir_all(&self.folder).and_then(|()| fs::File::create(&lock_path));
-        let lock = lock.and_then(|file| file.lock().map(|()| file));
-        let _lock = lock.map_err(|cause| FileError::Write { path: lock_path, cause })?;
+    /// Applies `patch` if the table is still `expected`.
+    pub async fn write(
+        &self,
+        id: &TableId,
+        expected: Option<&Value>,
+        patch: &Value,
+    ) -> Result<Written> {
+        let _turn = self.turn.lock().await;
+        // Nothing below waits, so this is where Ctrl-C can stop the run between two tables.
+        tokio::task::yield_now().await;
+        let _lock = self.lock_out_other_processes().await?;
 
         let path = self.path(id)?;
         let current = read(&path)?;
         if current.as_ref() != expected {
             return Ok(Written::Conflict);
         }
-        let mut resource = current
-            .unwrap_or_else(|| serde_json::json!({ "kind": "bigquery#table", "type": "TABLE" }));
+        let mut resource =
+            current.unwrap_or_else(|| json!({ "kind": "bigquery#table", "type": "TABLE" }));
         json_patch::merge(&mut resource, patch);
         write_if_changed(&path, &format!("{resource:#}\n"))?;
         Ok(Written::Done(resource))
     }
 }
 
+/// The part of a resource that says which table it is.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a map")]
+struct Head {
+    #[serde(default)]
+    table_reference: Value,
+}
+
 fn read(path: &Path) -> Result<Option<Value>> {
+    Ok(parse(path)?.map(Value::Object))
+}
+
+fn parse<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(source) = Disk.read_text(path, MAX_DATA_MIB)? else { return Ok(None) };
-    let resource = serde_json::from_str(&source.text);
+    check_json_size(source.text.as_bytes()).map_err(|problem| problem.at(&source.at_line(1)))?;
     let invalid = |error: serde_json::Error| {
         LocalError::NotAResource(error.to_string()).at(&source.at_line(error.line().max(1)))
     };
-    resource.map(|object| Some(Value::Object(object))).map_err(invalid)
+    serde_json::from_str(&source.text).map(Some).map_err(invalid)
 }

@@ -75,6 +75,9 @@ pub(crate) enum SettingsError {
     #[error("invalid clustering")]
     #[diagnostic(help("name at most 4 columns, each once"))]
     BadClustering,
+    #[error("`{0}` has a collation, and BigQuery cannot cluster by such a column")]
+    #[diagnostic(help("choose another column"))]
+    Collated(String),
     #[error("invalid label `{0}`")]
     #[diagnostic(help(
         "a table has up to 64 labels; keys and values hold up to 63 lower-case letters, digits, `_` and `-`, and a key starts with a letter"

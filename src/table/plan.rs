@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::consent::Consent;
 use super::reply::{Dataset, StoreError};
-use super::resource::expiry_of;
+use super::resource::{expiry_of, other_type};
+use super::validate::validate_clustering;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Rule, Target};
@@ -86,12 +87,8 @@ impl TablePlan {
     }
 
     pub(super) fn update(table: &Table, live: Value, consent: &Consent) -> Result<Self> {
-        if let Some(kind) = live["type"].as_str().filter(|kind| *kind != "TABLE") {
-            return Err(StoreError::NotATable {
-                table: table.id.to_string(),
-                kind: kind.to_owned(),
-            }
-            .into());
+        if let Some(kind) = other_type(&live) {
+            return Err(StoreError::NotATable { table: table.id.to_string(), kind }.into());
         }
         let unreadable =
             |reason: String| StoreError::BadReply { subject: table.id.to_string(), reason };
@@ -120,6 +117,10 @@ impl TablePlan {
             return Ok(Self { changes, step: None });
         }
 
+        // Only the table knows which columns have a collation.
+        if patch.clustering.is_some() {
+            validate_clustering(&schema, &table.settings)?;
+        }
         let mut deferred = Vec::new();
         for column in schema.columns.iter_mut().skip(live_schema.columns().len()) {
             if let Some(default) = column.default.take() {

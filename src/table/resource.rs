@@ -20,6 +20,11 @@ pub(super) fn expiry_of(milliseconds: &Value) -> Expiry {
     Expiry::after(Duration::from_millis(milliseconds.unwrap_or(0)))
 }
 
+/// The resource's type, if it is a view or the like, and no plain table.
+pub(super) fn other_type(resource: &Value) -> Option<String> {
+    resource["type"].as_str().filter(|kind| *kind != "TABLE").map(str::to_owned)
+}
+
 impl Settings {
     pub fn from_resource(resource: &Value) -> Result<Self> {
         let text =

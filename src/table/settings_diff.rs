@@ -105,8 +105,8 @@ impl Comparison<'_> {
             before.split_once(GO_TOOL_PREAMBLE_END).map_or(before, |(_, comment)| comment);
         if let Some(after) = &new.description
             && new.descriptions == Descriptions::Update
-            && !description::same(before, after)
-            && !description::same(comment, after)
+            && !description::has_same_words(before, after)
+            && !description::has_same_words(comment, after)
         {
             self.patch.description = Some(after.clone());
             let (before, after) = (before.to_owned(), after.clone());

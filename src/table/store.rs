@@ -84,7 +84,7 @@ impl Connection {
     pub(super) async fn create(&self, id: &TableId, resource: &Value) -> Result<Written> {
         match self {
             Self::BigQuery(client) => client.create(id, resource).await,
-            Self::Local(local) => local.write(id, None, resource),
+            Self::Local(local) => local.write(id, None, resource).await,
         }
     }
 
@@ -92,7 +92,7 @@ impl Connection {
     pub(super) async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
         match self {
             Self::BigQuery(client) => client.patch(id, live, patch).await,
-            Self::Local(local) => local.write(id, Some(live), patch),
+            Self::Local(local) => local.write(id, Some(live), patch).await,
         }
     }
 }

@@ -18,8 +18,7 @@ const MAX_FRIENDLY_NAME_CHARS: usize = 1024;
 pub(crate) fn validate(schema: &Schema, settings: &Settings) -> Result<()> {
     let lines = &settings.lines;
     partitioning(schema, settings).map_err(|problem| problem.at(&lines.partition))?;
-    clustering(schema, settings.clustering.as_deref().unwrap_or_default())
-        .map_err(|problem| problem.at(&lines.cluster))?;
+    validate_clustering(schema, settings)?;
     labels(settings).map_err(|problem| problem.at(&lines.labels))?;
     if settings
         .friendly_name
@@ -29,6 +28,11 @@ pub(crate) fn validate(schema: &Schema, settings: &Settings) -> Result<()> {
         return Err(SettingsError::LongFriendlyName.at(&lines.table));
     }
     columns(schema)
+}
+
+pub(super) fn validate_clustering(schema: &Schema, settings: &Settings) -> Result<()> {
+    clustering(schema, settings.clustering.as_deref().unwrap_or_default())
+        .map_err(|problem| problem.at(&settings.lines.cluster))
 }
 
 fn layout_column(
@@ -90,7 +94,17 @@ fn clustering(schema: &Schema, names: &[String]) -> Result<(), SettingsError> {
     }
     let kinds =
         [String, Int64, Bool, Numeric, BigNumeric, Date, DateTime, Timestamp, Geography, Range];
-    names.iter().try_for_each(|name| layout_column(schema, "clustering", name, &kinds))
+    for name in names {
+        layout_column(schema, "clustering", name, &kinds)?;
+        if schema
+            .find(name)
+            .and_then(|column| column.other_text("collation"))
+            .is_some_and(|collation| !collation.is_empty())
+        {
+            return Err(SettingsError::Collated(name.clone()));
+        }
+    }
+    Ok(())
 }
 
 fn labels(settings: &Settings) -> Result<(), SettingsError> {

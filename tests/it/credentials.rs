@@ -68,6 +68,23 @@ fn a_service_account_key_is_exchanged_at_its_token_server() {
 }
 
 #[test]
+fn behind_a_proxy_gcloud_fetches_the_token_or_the_proxy_is_named() {
+    let stage = stage();
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
+    let closed = "http://127.0.0.1:1";
+    let file = json!({ "type": "service_account", "private_key": key, "client_email": "a@example.com", "token_uri": closed });
+    stage.sandbox.write("key.json", file.to_string());
+    let (key, proxy) = (("GOOGLE_APPLICATION_CREDENTIALS", "key.json"), ("HTTPS_PROXY", closed));
+    plan(&stage, &[key, proxy]).exits(0);
+    assert!(last_header(&stage, "authorization").unwrap().ends_with(":key.json"));
+    for (variables, cause) in
+        [(&[key][..], "check the network"), (&[key, proxy, ("PATH", "/nowhere")], "HTTPS_PROXY")]
+    {
+        assert!(!plan(&stage, variables).exits(2).says(cause).mentions("renew"));
+    }
+}
+
+#[test]
 fn other_kinds_of_file_go_through_gcloud() {
     let stage = stage();
     let variables = [("GOOGLE_APPLICATION_CREDENTIALS", "adc.json")];

@@ -3,7 +3,8 @@
 use crate::support::story::Story;
 use crate::support::{Sandbox, repository};
 
-const CALLERS: [&str; 4] = ["check", "generate", "plan --local tables", "schema --format ddl"];
+const CALLERS: [&str; 4] =
+    ["check", "generate", "plan --local tables", "schema --format ddl --allow-open-columns"];
 
 /// A project and a local table as release 0.1.0 wrote them.
 fn first_release() -> Sandbox {

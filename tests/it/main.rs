@@ -3,6 +3,7 @@
 mod adopt;
 mod apply;
 mod bad_input;
+mod bounds;
 mod build_script;
 mod chaos;
 #[cfg(unix)]
@@ -17,6 +18,7 @@ mod locks;
 mod merges;
 mod migrate;
 mod model;
+mod outside;
 mod properties;
 mod rows;
 mod sources;

@@ -2,7 +2,7 @@
 
 use crate::enum_value::stored_names;
 use crate::evolve::{ChangeKind, change_of_conversion};
-use crate::schema::{Column, Conversion, Kind, Type};
+use crate::schema::{Column, Conversion, Kind, Parameters, Type};
 use crate::text::quoted;
 
 /// `None` if no faithful conversion is known. `value` is NULL, or one value of `old`.
@@ -88,6 +88,9 @@ fn retype(value: &str, conversion: &Conversion, old: Type, new: Type) -> Option<
             )
         }
         (Range, Range) if old != new => return None,
+        (Timestamp, Timestamp) if old != new && old.parameters == Parameters::SecondDigits(12) => {
+            return None;
+        }
         (from, to) if from == to => value.to_owned(),
         (Int64 | Float64 | Numeric | BigNumeric, Float64 | Numeric | BigNumeric | Int64) => {
             cast(value, new.kind)

@@ -7,7 +7,7 @@ use super::format::{ColumnToml, ExtraColumnToml, Map};
 use super::read::Reader;
 use crate::compile::{ColumnOverride, Mapping, Overrides};
 use crate::error::{Problem, Result};
-use crate::schema::description::{MAX_COLUMN_BYTES, truncate};
+use crate::schema::description::{MAX_COLUMN_CHARS, truncate};
 use crate::schema::limits::{MAX_DEPTH, check_names};
 use crate::schema::{Column, Mode, Schema, SchemaError, Type};
 use crate::source::Position;
@@ -100,7 +100,7 @@ impl Reader<'_> {
         let mode = self.parse_optional(toml.mode, Mode::parse)?.unwrap_or(Mode::Nullable);
         let tags = toml.policy_tag.map(|tag| mapping.resolve_tags(tag)).transpose();
         let column = Column {
-            description: truncate(toml.description.unwrap_or_default(), MAX_COLUMN_BYTES),
+            description: truncate(toml.description.unwrap_or_default(), MAX_COLUMN_CHARS),
             default: toml.default.filter(|default| !default.trim().is_empty()),
             policy_tags: tags.map_err(|problem| problem.at(&line))?,
             fields: Schema::new(self.extra_columns(mapping, &path, toml.fields)?),

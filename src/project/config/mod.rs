@@ -92,9 +92,7 @@ pub(crate) enum ConfigError {
     #[diagnostic(help("remove this `expiration`, or give the table a `partition`"))]
     NothingToExpire(String),
     #[error("`{0}` is in `dropped`, and the table still declares it")]
-    #[diagnostic(help(
-        "delete its field and reserve the name, or ignore the field, or remove the extra column"
-    ))]
+    #[diagnostic(help("delete its field and reserve the name, or remove the extra column"))]
     DroppedButDeclared(String),
     #[error("this `allow` entry names no column")]
     #[diagnostic(help("add `column = \"…\"`; an entry waives one rule on one column"))]

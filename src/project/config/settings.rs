@@ -3,7 +3,7 @@
 use super::format::{DefaultsToml, PartitionToml, TableToml, Text};
 use super::read::Reader;
 use crate::error::{Problem, Result};
-use crate::schema::description::{MAX_TABLE_BYTES, truncate};
+use crate::schema::description::{MAX_TABLE_CHARS, truncate};
 use crate::schema::{Expiry, Partitioning, TimeUnit};
 use crate::table::{Settings, SettingsError};
 
@@ -33,7 +33,7 @@ impl Reader<'_> {
         settings.lines.table = Some(self.line(key));
         Ok(Settings {
             friendly_name: toml.friendly_name.take(),
-            description: toml.description.take().map(|text| truncate(text, MAX_TABLE_BYTES)),
+            description: toml.description.take().map(|text| truncate(text, MAX_TABLE_CHARS)),
             descriptions: toml.descriptions.unwrap_or(defaults.descriptions),
             enable_change_history: toml.enable_change_history,
             ..without_idle_filter(settings)

@@ -9,12 +9,14 @@ use super::words::{UNKNOWN_PART, conversion_of, split_words, usual_conversion};
 use super::{Header, Lock, LockError, VERSION};
 use crate::enum_value::EnumValue;
 use crate::error::{Problem, Result};
+use crate::schema::limits::MAX_FILED_COLUMNS;
 use crate::schema::{Column, ColumnSource, Mode, Partitioning, Schema, Type, fold_case};
 use crate::source::Source;
 use crate::table::Place;
 
 /// Far beyond what BigQuery takes, and little enough to recurse over.
 const MAX_DEPTH: usize = 64;
+const MAX_WORDS: usize = 3_000_000;
 
 impl Lock {
     pub fn read(source: &Arc<Source>) -> Result<Self> {
@@ -66,6 +68,7 @@ struct Reader<'a> {
     source: &'a Arc<Source>,
     has_version: bool,
     has_ended: bool,
+    words: usize,
     header: Header,
     message: Arc<str>,
     /// Parents come before their children.
@@ -87,6 +90,7 @@ impl<'a> Reader<'a> {
             source,
             has_version: false,
             has_ended: false,
+            words: 0,
             header: Header::default(),
             message: "".into(),
             lines: Vec::new(),
@@ -95,6 +99,12 @@ impl<'a> Reader<'a> {
     }
 
     fn line(&mut self, line: &str, number: usize) -> Result<(), LockError> {
+        self.words += memchr::memchr_iter(b' ', line.as_bytes()).count();
+        if self.words > MAX_WORDS || self.lines.len() > MAX_FILED_COLUMNS {
+            return Err(damaged(format!(
+                "it has more than {MAX_FILED_COLUMNS} columns or {MAX_WORDS} words"
+            )));
+        }
         if line.starts_with('#') {
             return Ok(());
         }

@@ -14,6 +14,8 @@ use super::failure::Failure;
 use super::pace::Rate;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
+use crate::files::MAX_DATA_MIB;
+use crate::schema::limits::check_json_size;
 use crate::table::TableId;
 use crate::table::id::DatasetId;
 use crate::table::reply::{Dataset, StoreError, Written};
@@ -25,6 +27,7 @@ const MAX_IN_FLIGHT: usize = 64;
 /// With the default delay, this outlasts the ten seconds over which table updates are counted.
 const MAX_RETRIES: usize = 6;
 const MAX_TIMEOUTS: usize = 3;
+const LARGE_REPLY_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Options {
@@ -52,6 +55,8 @@ pub(crate) struct Client {
     credentials: Option<Credentials>,
     options: Options,
     in_flight: Semaphore,
+    /// Few of these are read at once, so that endless ones cannot fill the memory together.
+    large_replies: Semaphore,
     reads: Rate,
     patches: Rate,
     inserts: Rate,
@@ -113,6 +118,7 @@ impl Client {
             credentials,
             options: options.clone(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
+            large_replies: Semaphore::new(2),
             reads: Rate::per_second(100),
             patches: Rate::per_second(100),
             inserts: Rate::per_second(10),
@@ -197,7 +203,7 @@ impl Client {
         }
         let response = request.send().await.map_err(Failure::Transport)?;
         let status = response.status();
-        let bytes = response.bytes().await.map_err(Failure::Transport)?;
+        let bytes = self.read_body(response).await?;
         let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if status.is_success() && body.is_object() {
             return Ok(body);
@@ -208,6 +214,21 @@ impl Client {
             *message = message.replace(&token, "[token]");
         }
         Err(failure)
+    }
+
+    async fn read_body(&self, mut response: reqwest::Response) -> Result<Vec<u8>, Failure> {
+        let (mut bytes, mut turn) = (Vec::new(), None);
+        while let Some(chunk) = response.chunk().await.map_err(Failure::Transport)? {
+            if bytes.len() + chunk.len() > (MAX_DATA_MIB as usize) << 20 {
+                return Err(Failure::TooLarge);
+            }
+            if bytes.len() > LARGE_REPLY_BYTES && turn.is_none() {
+                turn = Some(self.large_replies.acquire().await);
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        check_json_size(&bytes).map_err(|_| Failure::TooLarge)?;
+        Ok(bytes)
     }
 
     fn error(&self, call: Call, failure: Failure) -> Error {
@@ -243,11 +264,11 @@ impl Client {
         }
     }
 
-    /// The part of each table's resource that `tables.list` gives. A page may be empty, also when
-    /// more follow.
+    /// Each table's name and type. A page may be empty, also when more follow.
     #[cfg(feature = "cli")]
-    pub async fn list(&self, id: &DatasetId) -> Result<Vec<Value>> {
+    pub async fn list(&self, id: &DatasetId) -> Result<Vec<(String, Option<String>)>> {
         const MAX_PAGES: usize = 2000;
+        const MAX_TABLES: usize = 100_000;
         let (mut tables, mut token) = (Vec::new(), String::new());
         for _ in 0..MAX_PAGES {
             let mut call = self.call(Operation::ListTables, id);
@@ -255,20 +276,23 @@ impl Client {
             if !token.is_empty() {
                 call.url.query_pairs_mut().append_pair("pageToken", &token);
             }
-            let mut page = match self.send(&call).await {
+            let page = match self.send(&call).await {
                 Ok(page) => page,
                 Err(failure) => return Err(self.error(call, failure)),
             };
-            if let Value::Array(listed) = page["tables"].take() {
-                tables.extend(listed);
+            for table in page["tables"].as_array().into_iter().flatten() {
+                tables.extend(
+                    TableId::of_resource(table)
+                        .map(|id| (id.table, crate::table::resource::other_type(table))),
+                );
             }
             match page["nextPageToken"].as_str().unwrap_or_default() {
                 "" => return Ok(tables),
-                next if next == token => break,
+                next if next == token || tables.len() > MAX_TABLES => break,
                 next => token = next.to_owned(),
             }
         }
-        let reason = "the list of tables does not end".to_owned();
+        let reason = format!("the list of tables does not end, or has more than {MAX_TABLES}");
         Err(StoreError::BadReply { subject: format!("dataset {id}"), reason }.into())
     }
 

@@ -5,6 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::files::MAX_DATA_MIB;
+use crate::schema::limits::MAX_JSON_VALUES;
 use crate::text::with_causes;
 
 /// What Google's Python and Go clients retry.
@@ -23,6 +25,7 @@ pub(super) enum Failure {
     Page {
         status: u16,
     },
+    TooLarge,
     Transport(reqwest::Error),
     Credentials(Error),
 }
@@ -49,7 +52,7 @@ impl Failure {
                 *status == 429 || PASSING_STATUSES.contains(status)
             }
             Self::Transport(error) => !error.is_builder(),
-            Self::Credentials(_) => false,
+            Self::TooLarge | Self::Credentials(_) => false,
         }
     }
 
@@ -89,6 +92,10 @@ impl fmt::Display for Failure {
             Self::Page { status } => {
                 write!(f, "HTTP {status}, with a body that is not BigQuery's JSON")
             }
+            Self::TooLarge => write!(
+                f,
+                "the reply is larger than any table's, at over {MAX_DATA_MIB} MiB or {MAX_JSON_VALUES} values"
+            ),
             Self::Transport(error) => f.write_str(&with_causes(error)),
             Self::Credentials(error) => f.write_str(&error.message()),
         }

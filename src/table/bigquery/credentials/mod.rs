@@ -15,11 +15,13 @@ use super::gcloud::{Gcloud, GcloudError};
 use crate::error::{Result, problem_kind};
 use crate::files::{Disk, MAX_SOURCE_MIB};
 use crate::source::shown;
+use crate::text::with_causes;
 
 const SCOPES: &[&str] = &["https://www.googleapis.com/auth/cloud-platform"];
 const DEFAULT_FILE: &str = "application_default_credentials.json";
 /// On Google Cloud the metadata server answers at once; elsewhere nothing may answer at all.
 const METADATA_PATIENCE: Duration = Duration::from_secs(3);
+const METADATA_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum CredentialsError {
@@ -36,11 +38,65 @@ enum CredentialsError {
     #[error("cannot use {0}: this kind of file needs `gcloud`, which is not on the PATH")]
     #[diagnostic(help("install the Google Cloud CLI, or set GOOGLE_OAUTH_ACCESS_TOKEN"))]
     NeedsGcloud(String),
+    #[error("cannot use {origin}: the token server cannot be reached: {reason}")]
+    #[diagnostic(help("check the network, or set GOOGLE_OAUTH_ACCESS_TOKEN"))]
+    Unreachable { origin: String, reason: String },
+    #[error(
+        "cannot use {origin}: the token server cannot be reached without the proxy in HTTPS_PROXY, which our library for these credentials does not use"
+    )]
+    #[diagnostic(help(
+        "put a working `gcloud` on the PATH, which then fetches the token through the proxy, or set GOOGLE_OAUTH_ACCESS_TOKEN"
+    ))]
+    NeedsProxy { origin: String },
+    #[error("the metadata server refuses to give a token")]
+    #[diagnostic(help(
+        "attach a service account to this machine. On GKE, check the pod's Workload Identity binding, which needs `roles/iam.workloadIdentityUser`"
+    ))]
+    MetadataRefused,
+    #[error("no credentials file was found, and this pod's metadata server did not answer")]
+    #[diagnostic(help(
+        "on GKE, run again or raise --timeout. Elsewhere, set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN"
+    ))]
+    MetadataSilent,
 }
 problem_kind!(CredentialsError, Credentials);
 
 fn unusable(origin: &str, reason: impl ToString) -> CredentialsError {
     CredentialsError::Unusable { origin: origin.to_owned(), reason: reason.to_string() }
+}
+
+/// How a token server is reached.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Direct,
+    /// The environment names a proxy, which gcp_auth ignores.
+    IgnoringProxy,
+}
+
+impl Route {
+    /// `None` is a wait that timed out.
+    fn failure(self, origin: &str, error: Option<&gcp_auth::Error>) -> CredentialsError {
+        let origin = origin.to_owned();
+        match (error, self) {
+            (Some(error), _) if !is_network_failure(error) => unusable(&origin, describe(error)),
+            (_, Self::IgnoringProxy) => CredentialsError::NeedsProxy { origin },
+            (Some(error), Self::Direct) => {
+                CredentialsError::Unreachable { origin, reason: with_causes(error) }
+            }
+            (None, Self::Direct) => {
+                CredentialsError::Unreachable { origin, reason: "no token came in time".to_owned() }
+            }
+        }
+    }
+}
+
+// gcp_auth tells these two cases from the rest only by their text.
+fn is_network_failure(error: &gcp_auth::Error) -> bool {
+    matches!(error, gcp_auth::Error::Other("HTTP request failed", _))
+}
+
+fn is_refusal(error: &gcp_auth::Error) -> bool {
+    matches!(error, gcp_auth::Error::Str("token request failed"))
 }
 
 /// The providers of gcp_auth whose hosts are fixed, which tests must replace.
@@ -77,6 +133,7 @@ pub(super) struct Credentials {
     pub source: String,
     pub quota_project: Option<String>,
     tokens: Tokens,
+    route: Route,
     patience: Duration,
 }
 
@@ -104,7 +161,7 @@ impl Credentials {
                 Tokens::Ready(token) => Ok(token.clone()),
                 Tokens::Provider(provider) => match provider.token(SCOPES).await {
                     Ok(token) => Ok(token.as_str().to_owned()),
-                    Err(error) => Err(unusable(&self.source, describe(&error))),
+                    Err(error) => Err(self.route.failure(&self.source, Some(&error))),
                 },
                 Tokens::Gcloud(gcloud) => gcloud.token().await.map_err(|error| match error {
                     GcloudError::NotInstalled => CredentialsError::NeedsGcloud(self.source.clone()),
@@ -112,9 +169,10 @@ impl Credentials {
                 }),
             }
         };
-        let token = timeout(self.patience, fetch)
-            .await
-            .map_err(|_| unusable(&self.source, "no token came in time"))??;
+        let token = timeout(self.patience, fetch).await.map_err(|_| match self.tokens {
+            Tokens::Provider(_) => self.route.failure(&self.source, None),
+            _ => unusable(&self.source, "no token came in time"),
+        })??;
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(
                 unusable(&self.source, "the token holds spaces or other stray characters").into()
@@ -154,7 +212,19 @@ where
 
     fn credentials(&self, source: impl Into<String>, tokens: Tokens) -> Credentials {
         let quota_project = self.text("GOOGLE_CLOUD_QUOTA_PROJECT");
-        Credentials { source: source.into(), quota_project, tokens, patience: self.patience }
+        Credentials {
+            source: source.into(),
+            quota_project,
+            tokens,
+            route: Route::Direct,
+            patience: self.patience,
+        }
+    }
+
+    fn route(&self) -> Route {
+        let has_proxy =
+            ["HTTPS_PROXY", "https_proxy"].iter().any(|name| self.variable(name).is_some());
+        if has_proxy { Route::IgnoringProxy } else { Route::Direct }
     }
 
     async fn choose(&self) -> Result<Credentials> {
@@ -187,12 +257,30 @@ where
             Err(GcloudError::NotInstalled | GcloudError::NotLoggedIn) => {}
             Err(error) => return Err(unusable(source, error).into()),
         }
-        match timeout(METADATA_PATIENCE, (self.provider)(FixedHost::MetadataServer)).await {
-            Ok(Ok(provider)) => {
-                Ok(self.credentials("the metadata server", Tokens::Provider(provider)))
+        Ok(self.credentials("the metadata server", Tokens::Provider(self.metadata_server().await?)))
+    }
+
+    /// A new pod's metadata server may fail for some seconds, so in Kubernetes it is asked until time is up.
+    async fn metadata_server(&self) -> Result<Arc<dyn TokenProvider>, CredentialsError> {
+        let is_in_pod = self.variable("KUBERNETES_SERVICE_HOST").is_some();
+        let mut failure =
+            if is_in_pod { CredentialsError::MetadataSilent } else { CredentialsError::NotFound };
+        let ask = async {
+            loop {
+                match (self.provider)(FixedHost::MetadataServer).await {
+                    Ok(provider) => return Some(provider),
+                    Err(error) if is_refusal(&error) => failure = CredentialsError::MetadataRefused,
+                    Err(_) => {}
+                }
+                if !is_in_pod {
+                    return None;
+                }
+                tokio::time::sleep(METADATA_PAUSE).await;
             }
-            _ => Err(CredentialsError::NotFound.into()),
-        }
+        };
+        let provider =
+            timeout(if is_in_pod { self.patience } else { METADATA_PATIENCE }, ask).await;
+        provider.ok().flatten().ok_or(failure)
     }
 
     async fn read_file(&self, path: &Path, place: FilePlace) -> Result<Credentials> {
@@ -201,17 +289,22 @@ where
             .map_err(|error| unusable(&source, error.message()))?;
         let json: Value =
             serde_json::from_str(&file.text).map_err(|_| unusable(&source, "it is not JSON"))?;
-        let refused = |error| unusable(&source, describe(&error));
-        let tokens = match json["type"].as_str() {
+        let (route, gcloud) = (self.route(), Gcloud::new(Some(path.into()), self.variable("PATH")));
+        let refused = |error| route.failure(&source, Some(&error));
+        let kind = json["type"].as_str();
+        // gcloud uses the proxy, and gives a token for the same file.
+        let goes_through_proxy = route == Route::IgnoringProxy
+            && matches!(kind, Some("service_account" | "authorized_user"))
+            && matches!(timeout(self.patience, gcloud.token()).await, Ok(Ok(_)));
+        let tokens = match kind {
+            _ if goes_through_proxy => Tokens::Gcloud(gcloud),
             Some("service_account") => Tokens::Provider(Arc::new(
                 CustomServiceAccount::from_json(&file.text).map_err(refused)?,
             )),
             Some("authorized_user") if place == FilePlace::Usual => {
                 let provider = timeout(self.patience, (self.provider)(FixedHost::UserLogin)).await;
                 Tokens::Provider(
-                    provider
-                        .map_err(|_| unusable(&source, "no token came in time"))?
-                        .map_err(refused)?,
+                    provider.map_err(|_| route.failure(&source, None))?.map_err(refused)?,
                 )
             }
             Some(
@@ -219,10 +312,10 @@ where
                 | "external_account"
                 | "external_account_authorized_user"
                 | "impersonated_service_account",
-            ) => Tokens::Gcloud(Gcloud::new(Some(path.into()), self.variable("PATH"))),
+            ) => Tokens::Gcloud(gcloud),
             _ => return Err(unusable(&source, "its `type` is missing or unknown").into()),
         };
-        let mut credentials = self.credentials(source, tokens);
+        let mut credentials = Credentials { route, ..self.credentials(source, tokens) };
         let in_file = json["quota_project_id"].as_str().filter(|project| !project.is_empty());
         credentials.quota_project = credentials.quota_project.or(in_file.map(str::to_owned));
         Ok(credentials)
@@ -230,71 +323,4 @@ where
 }
 
 #[cfg(all(test, unix))]
-mod tests {
-    use std::fs;
-    use std::os::unix::fs::PermissionsExt;
-    use std::sync::Mutex;
-
-    use super::*;
-
-    /// Chooses in a home folder of its own, and tells which of gcp_auth's providers it asked for.
-    async fn choose(
-        default_file: Option<&str>,
-        gcloud: Option<&str>,
-    ) -> (Result<Credentials>, Vec<FixedHost>) {
-        let home = tempfile::tempdir().unwrap();
-        if let Some(json) = default_file {
-            fs::create_dir_all(home.path().join(".config/gcloud")).unwrap();
-            fs::write(home.path().join(".config/gcloud").join(DEFAULT_FILE), json).unwrap();
-        }
-        if let Some(script) = gcloud {
-            fs::write(home.path().join("gcloud"), format!("#!/bin/sh\n{script}\n")).unwrap();
-            fs::set_permissions(home.path().join("gcloud"), fs::Permissions::from_mode(0o755))
-                .unwrap();
-        }
-        let asked = Mutex::new(Vec::new());
-        let search = Search {
-            variable: |name: &str| matches!(name, "HOME" | "PATH").then(|| home.path().into()),
-            provider: |host| {
-                asked.lock().unwrap().push(host);
-                async { Err(gcp_auth::Error::Str("refused")) }
-            },
-            patience: Duration::from_secs(10),
-        };
-        (search.choose().await, asked.lock().unwrap().clone())
-    }
-
-    fn failure(result: Result<Credentials>) -> String {
-        result.err().unwrap().to_string()
-    }
-
-    // One test, since a script cannot be run while another thread's child may hold it open.
-    #[tokio::test]
-    async fn sources_are_tried_in_order_and_a_broken_one_ends_the_search() {
-        let (result, asked) = choose(None, None).await;
-        assert!(failure(result).contains("gcloud auth application-default login"));
-        assert_eq!(asked, [FixedHost::MetadataServer]);
-
-        let logged_out =
-            "echo 'ERROR: You do not currently have an active account selected.' >&2; exit 1";
-        assert_eq!(choose(None, Some(logged_out)).await.1, [FixedHost::MetadataServer]);
-
-        let (result, asked) = choose(None, Some("echo from-login")).await;
-        assert_eq!(
-            (result.unwrap().token().await.unwrap(), asked),
-            ("from-login".to_owned(), vec![])
-        );
-
-        let (result, asked) =
-            choose(None, Some("echo 'ERROR: Reauthentication failed' >&2; exit 1")).await;
-        assert!(failure(result).contains("Reauthentication failed") && asked.is_empty());
-
-        let (result, asked) =
-            choose(Some(r#"{"type": "authorized_user"}"#), Some("echo other")).await;
-        assert!(failure(result).contains("refused"));
-        assert_eq!(asked, [FixedHost::UserLogin]);
-
-        let (result, asked) = choose(Some("{"), Some("echo other")).await;
-        assert!(failure(result).contains("not JSON") && asked.is_empty());
-    }
-}
+mod tests;
