@@ -77,7 +77,7 @@ format!("give each field its old name and number back; a new field needs a new n
         PartitioningChanged { .. } => {
             "restore the setting, or give the entry a new `table`, apply it, and copy the rows with the SQL that `bqschemaupdater migrate TABLE --from OLD_TABLE` prints".to_owned()
         }
-        ColumnNotDropped(_) => format!("drop it with the SQL that {} prints, and keep the entry until every table has lost it", migrate(remedy)?),
+        ColumnNotDropped(_) => format!("see {} for the SQL that drops it, and keep the entry until every table has lost it", migrate(remedy)?),
         kind => fixed_help(kind)?.to_owned(),
     };
     Some(text)

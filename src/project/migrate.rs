@@ -1,12 +1,16 @@
 //! `migrate`: reads the tables and their baseline, and gives the SQL.
 
+use foldhash::HashSet;
+
 use super::Project;
 use super::baseline::Baselines;
 use super::git::History;
 use super::verdict::Verdict;
-use crate::error::{Result, problem_kind};
-use crate::evolve::{Change, Differ, Rule, headline, to_allow};
-use crate::export::migration::{IngestionTimes, add_sources, comment, copy, in_place};
+use crate::error::{Problem, Result, problem_kind};
+use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, to_allow};
+use crate::export::migration::{
+    IngestionTimes, add_sources, comment, copy, forget_other_fields, in_place,
+};
 use crate::schema::Schema;
 use crate::table::{LiveTable, Store, TableId};
 
@@ -18,6 +22,13 @@ enum MigrateError {
     #[error("{0} cannot be copied into itself")]
     #[diagnostic(help("give the entry a new `table`, and run `generate` and `apply`"))]
     SameTable(TableId),
+    #[error(
+        "a copy follows the field numbers, and this entry may say that the number of `{0}` means nothing"
+    )]
+    #[diagnostic(help(
+        "remove the entry if the field was renamed. If only numbers moved, commit that before you move the table"
+    ))]
+    Renumbered(String),
     #[error("{table} is not as the project declares it: {change}")]
     #[diagnostic(help("run `apply` first, so that the copy fills every column"))]
     NotApplied { table: TableId, change: String },
@@ -30,7 +41,7 @@ impl Project {
         let (mut live, history) = (self.read_own_table(store).await?, self.history()?);
         let verdict = self.judge(&self.parents(&history)?)?.remove(0);
         if let Some(baseline) = baseline_for(&verdict, &live.id) {
-            add_sources(&mut live.schema, baseline);
+            add_sources(&mut live.schema, baseline, &verdict.table.schema);
         }
         let table = verdict.table;
         let is_waived =
@@ -82,9 +93,9 @@ impl Project {
         }
         let mut remark = String::new();
         if let Some(baseline) = baseline_for(&verdict, from) {
-            add_sources(&mut old.schema, baseline);
+            add_sources(&mut old.schema, baseline, &table.schema);
         } else if let Some((revision, baseline)) = self.earlier_baseline(&history, from)? {
-            add_sources(&mut old.schema, &baseline);
+            add_sources(&mut old.schema, &baseline, &table.schema);
             remark = comment(&format!(
                 "The old table's fields are those of commit {revision}, the last that has it."
             ));
@@ -93,7 +104,30 @@ impl Project {
                 "No baseline has the old table, so columns pair by name alone, and no rename is followed.",
             );
         }
-        Ok(remark + &copy(&old, &new, &table.schema, times)?)
+        let changes = Differ::offline(&old.schema, &table.schema, &verdict.situation).changes;
+        let has_moved = |change: &&Change| {
+            matches!(
+                change.kind(),
+                ChangeKind::ColumnDisplaced { .. } | ChangeKind::ColumnMerged { .. }
+            )
+        };
+        for change in changes.iter().filter(has_moved) {
+            if let Some(allow) = table.entry.allow.iter().find(|allow| allow.waives(change)) {
+                return Err(MigrateError::Renumbered(change.column().to_owned()).at(&allow.line));
+            }
+        }
+        let workspace = self.workspace()?;
+        let mut messages: HashSet<_> = old
+            .schema
+            .flatten()
+            .iter()
+            .filter_map(|(_, column)| Some(column.source()?.message.clone()))
+            .collect();
+        let in_use: HashSet<_> = self.linked.types().map(|ty| ty.name()).collect();
+        messages
+            .retain(|name| in_use.contains(&**name) || workspace.declares(name).unwrap_or(true));
+        forget_other_fields(&mut old.schema, &verdict.schema, &|name| messages.contains(name));
+        Ok(remark + &copy(&old, &new, &table.schema, &table.entry.dropped, times)?)
     }
 
     async fn read_own_table(&self, store: &Store) -> Result<LiveTable> {

@@ -65,11 +65,6 @@ fn what_can_be_done_in_place_comes_with_the_entry_that_passes_check() {
         ),
         (
             ("message M { string a = 1; }", ""),
-            ("message M { string b = 1; }", "dropped = ['a']"),
-            "RENAME COLUMN a TO b;",
-        ),
-        (
-            ("message M { string a = 1; }", ""),
             ("message M { string b = 1; reserved 'a'; }", ""),
             "",
         ),
@@ -129,6 +124,16 @@ fn what_cannot_prints_no_sql_and_says_why() {
         ((plain, ""), (plain, "partition = {}"), "partitioning"),
         (
             (plain, ""),
+            (plain, "columns.a.name = 'b'\ndropped = ['a']"),
+            "to drop it, reserve its name",
+        ),
+        (
+            (plain, ""),
+            (plain, "columns.n.name = 'm'\ncolumns.'n.i'.ignore = true\ndropped = ['n.i']"),
+            "can be dropped",
+        ),
+        (
+            (plain, ""),
             (&*plain.replace("int64 a", "google.protobuf.Duration a"), ""),
             "mean something else",
         ),
@@ -164,6 +169,70 @@ fn a_dropped_column_is_forgotten_and_warned_of_until_the_table_loses_it() {
     story.run("adopt p.d --local ../live").exits(0);
     assert_eq!(story.columns(), "id");
     story.edit_live(|fields| fields.truncate(1)).quiet("plan --local ../live --exit-code");
+}
+
+#[test]
+fn renames_that_were_run_are_not_printed_again_or_copied_twice() {
+    let story = edited(
+        ("message M { string a = 1; string b = 2; }", ""),
+        ("message M { string b = 1; string c = 2; }", ""),
+    );
+    story.edit_live(|fields| (fields[0]["name"], fields[1]["name"]) = ("b".into(), "c".into()));
+    story.run(MIGRATE).exits(0).says("needs no SQL");
+    story.config("table = 't2'").run("apply --local ../live --yes").exits(0);
+    assert!(statements(&story.run(COPY).exits(0)).contains("(b, c)\nSELECT\n  b,\n  c\n"));
+}
+
+#[test]
+fn a_table_that_missed_a_rename_is_not_told_that_all_is_well() {
+    let waiver = "allow = [{ rule = 'column-renamed', column = 'a' }]";
+    let story =
+        edited(("message M { string a = 1; }", ""), ("message M { string b = 1; }", waiver));
+    story.record().run(MIGRATE).exits(1).says("pass --against");
+    assert_eq!(
+        statements(&story.run(&format!("{MIGRATE} --against HEAD~1"))),
+        "RENAME COLUMN a TO b;"
+    );
+    story.config("dropped = ['a']").record().run(MIGRATE).exits(0).says("The table lacks b");
+}
+
+#[test]
+fn a_copy_follows_no_number_that_is_shared_by_chance() {
+    let copied = |story: &Story| statements(&story.run(COPY).exits(0));
+    let old = ("message M { bool id = 1; string ssn = 2; }", "");
+    assert!(
+        !copied(&moved(old, ("message M { bool id = 1; string note = 2; }", "dropped = ['ssn']")))
+            .contains("ssn")
+    );
+
+    let story = moved(old, ("message M { bool id = 1; string b = 2; }", ""));
+    story.record().proto("message M { bool id = 1; string c = 2; reserved 'b'; }").ship();
+    assert!(!copied(&story).contains("ssn"));
+
+    let both = "message A { string city = 1; string zip = 2; } message B { string zip = 1; string name = 2; }";
+    let story = moved(
+        (&format!("message M {{ A c = 1; }} {both}"), ""),
+        (&format!("message M {{ B c = 1; }} {both}"), ""),
+    );
+    assert!(copied(&story).contains("STRUCT(c.zip AS zip, CAST(NULL AS STRING) AS name)"));
+    let story = moved(
+        ("message M { A c = 1; } message A { bool x = 1; }", ""),
+        ("message M { B c = 1; } message B { bool y = 1; }", ""),
+    );
+    assert!(copied(&story).contains("STRUCT(c.x AS y)"));
+
+    let waiver = "allow = [{ rule = 'column-renamed', column = 'a' }]";
+    moved(
+        ("message M { bool a = 1; bool b = 2; }", ""),
+        ("message M { bool a = 2; bool b = 1; }", waiver),
+    )
+    .run(COPY)
+    .exits(2)
+    .says("only numbers moved");
+
+    let story = moved(old, ("message M { bool id = 1; string b = 2; }", ""));
+    story.edit_live(|fields| fields.push(json!({ "name": "b", "type": "STRING" })));
+    story.run(COPY).exits(1).says("may both hold data for b");
 }
 
 #[test]

@@ -38,6 +38,7 @@ pub(super) fn convert(value: &str, old: &Column, new: &Column) -> Option<String>
         (Days, Value, _, Kind::Int64) => call("UNIX_DATE"),
         (Value, Base64, Kind::Bytes, Kind::String) => call("TO_BASE64"),
         (Base64, Value, Kind::String, Kind::Bytes) => call("FROM_BASE64"),
+        (Value, Timestamp, Kind::String, Kind::Timestamp) => retype(value, &Value, old.ty, new.ty),
         (Value, JsonText, Kind::String, _) => Some(format!("PARSE_JSON(NULLIF({value}, ''))")),
         _ => match (change_of_conversion(&before, &after), &after) {
             (None, _) if before == Unknown && from != to => None,

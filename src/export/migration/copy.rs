@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::conversion::convert;
 use super::{MigrationError, comment, is_guarded};
-use crate::evolve::{change_of_meaning, field_successors};
+use crate::evolve::{Dropped, change_of_meaning, field_successors};
 use crate::export::sql::identifier;
 use crate::schema::{ByName, Column, Kind, Mode, Partitioning, Schema};
 use crate::table::LiveTable;
@@ -27,9 +27,10 @@ pub(crate) fn copy(
     old: &LiveTable,
     new: &LiveTable,
     schema: &Schema,
+    dropped: &Dropped,
     times: IngestionTimes,
 ) -> Result<String, MigrationError> {
-    let mut copier = Copier::default();
+    let mut copier = Copier { dropped: dropped.clone(), ..Copier::default() };
     let mut values = Vec::new();
     for (column, value) in
         copier.record(&Place { path: "", value: OLD, depth: 0 }, &old.schema, &new.schema, schema)
@@ -116,6 +117,7 @@ struct Place<'a> {
 
 #[derive(Default)]
 struct Copier {
+    dropped: Dropped,
     reasons: Vec<String>,
     notes: Vec<String>,
     left_behind: Vec<String>,
@@ -131,7 +133,8 @@ impl Copier {
         new: &'c Schema,
         declared: &Schema,
     ) -> Vec<(&'c Column, Option<String>)> {
-        let (origins, declared) = (origins(old, new, declared), ByName::new(declared));
+        let (origins, declared) =
+            (self.origins(place.path, old, new, declared), ByName::new(declared));
         let mut values = Vec::new();
         for column in &new.columns {
             let Some(origin) = origins.get(&*column.name) else {
@@ -158,6 +161,35 @@ impl Copier {
         let left = old.columns.iter().filter(|column| !copied.contains(&column.name));
         self.left_behind.extend(left.map(|column| dotted(place.path, &column.name)));
         values
+    }
+
+    /// For each new column that has one, the old column that holds its data.
+    fn origins<'n, 'o>(
+        &mut self,
+        parent: &str,
+        old: &'o Schema,
+        new: &'n Schema,
+        declared: &Schema,
+    ) -> HashMap<&'n str, &'o Column> {
+        let (new_columns, declared_columns) = (ByName::new(new), ByName::new(declared));
+        let mut origins = HashMap::default();
+        for (column, successor) in field_successors(old, declared) {
+            let path = dotted(parent, &column.name);
+            // A column that the project does not declare goes to the one of its name.
+            let undeclared = declared_columns.get(&column.name).is_none().then_some(&column.name);
+            let name = successor.map(|successor| &successor.name).or(undeclared);
+            if let Some(target) = name.and_then(|name| new_columns.get(name))
+                && !self.dropped.covers(&path)
+                && let Some(other) = origins.insert(target.name.as_str(), column)
+            {
+                self.reasons.push(format!(
+                    "{path} and {} may both hold data for {}",
+                    dotted(parent, &other.name),
+                    target.name
+                ));
+            }
+        }
+        origins
     }
 
     fn column(&mut self, place: &Place, old: &Column, new: &Target) -> String {
@@ -272,33 +304,6 @@ struct Target<'a> {
 fn is_wrapper(message: &str) -> bool {
     let name = message.strip_prefix("google.protobuf.").and_then(|name| name.strip_suffix("Value"));
     name.is_some_and(|name| !matches!(name, "" | "List" | "Enum"))
-}
-
-/// For each new column that has one, the old column that holds its data.
-fn origins<'n, 'o>(
-    old: &'o Schema,
-    new: &'n Schema,
-    declared: &Schema,
-) -> HashMap<&'n str, &'o Column> {
-    let (new_columns, declared_columns) = (ByName::new(new), ByName::new(declared));
-    let mut origins = HashMap::default();
-    for (column, successor) in field_successors(old, declared) {
-        // A column that the project does not declare goes to the one of its name.
-        let undeclared = declared_columns.get(&column.name).is_none().then_some(&column.name);
-        if let Some(target) = successor
-            .map(|successor| &successor.name)
-            .or(undeclared)
-            .and_then(|name| new_columns.get(name))
-        {
-            let is_known = column.source.is_some() && !column.is_retired;
-            let origin = origins.entry(target.name.as_str()).or_insert(column);
-            // The field says more than the name does.
-            if is_known {
-                *origin = column;
-            }
-        }
-    }
-    origins
 }
 
 /// The type of one value, as an expression can have it: with no length, precision or collation.

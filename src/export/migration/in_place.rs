@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::{MigrationError, comment, full_type, is_guarded};
-use crate::evolve::{Change, ChangeKind, Differ, Situation, Target, change_of_meaning, headline};
+use crate::evolve::{
+    Change, ChangeKind, Differ, Dropped, Situation, Target, change_of_meaning, headline,
+};
 use crate::export::sql::identifier;
-use crate::schema::{ByName, Kind, Mode, Schema, Type, fold_case};
+use crate::schema::{ByName, Column, Kind, Mode, Schema, Type, fold_case};
 use crate::table::{LiveTable, Settings, compare_settings};
 
 const DROP_CAVEATS: &str = "This deletes the column's data. Time travel can restore it for some days, and only then is it gone.
@@ -17,6 +21,7 @@ const RENAME_CAVEATS: &str =
 Afterwards legacy SQL and wildcard queries fail on the table, and the column loses its catalog tags.
 BigQuery refuses this for a key column, and on a table that has row access policies.";
 const WIDEN_CAVEATS: &str = "Streaming writes to the table must stop first, usually for five hours. A column cannot be narrowed again.";
+const REQUIRED_CAVEAT: &str = "A RECORD is restated by its types alone. Run `plan` afterwards, to see that its REQUIRED columns still are.";
 const FLOAT_CAVEAT: &str = "FLOAT64 keeps about 15 digits, so longer numbers are rounded.";
 
 /// The statements that let `live` take `schema`, which are none if it can as it is. `live` has the
@@ -36,9 +41,9 @@ pub(crate) fn in_place(
             plan.reasons.push(change.message());
         }
     }
-    // A column that is both renamed and in `dropped` is renamed, since that loses nothing.
-    plan.rename(&Differ::offline(&plan.altered, schema, situation).changes);
-    plan.drop(situation);
+    plan.check_for_missed_renames(schema);
+    plan.rename(&Differ::offline(&plan.altered, schema, situation).changes, &situation.dropped);
+    plan.drop(&situation.dropped, schema);
 
     let mut widened = BTreeSet::new();
     for change in Differ::offline(&plan.altered, schema, situation).changes {
@@ -111,7 +116,7 @@ impl Alterations<'_> {
     }
 
     /// A column is renamed once its new name is free, which two that swap their names never are.
-    fn rename(&mut self, changes: &[Change]) {
+    fn rename(&mut self, changes: &[Change], dropped: &Dropped) {
         let mut pending = Vec::new();
         for change in changes {
             if let ChangeKind::ColumnRenamed { to }
@@ -120,6 +125,12 @@ impl Alterations<'_> {
                 && !change.column().contains('.')
                 && !self.is_layout(change.column())
             {
+                if dropped.covers(change.column()) {
+                    self.reasons.push(format!(
+                        "{} is in `dropped`, and its field now fills {to}: to drop it, reserve its name, and to rename it, take it out of `dropped`",
+                        change.column()
+                    ));
+                }
                 pending.push((change.column(), to));
             }
         }
@@ -143,12 +154,39 @@ impl Alterations<'_> {
         self.write(RENAME_CAVEATS, &actions);
     }
 
-    fn drop(&mut self, situation: &Situation) {
+    /// The baseline may be past a rename that this table has not had, as in another environment.
+    fn check_for_missed_renames(&mut self, schema: &Schema) {
+        let (columns, declared) = (ByName::new(&self.live.schema), ByName::new(schema));
+        let lacking = schema.columns.iter().filter(|column| columns.get(&column.name).is_none());
+        let lacking: HashMap<_, _> =
+            lacking.filter_map(|column| Some((column.source()?.number, &column.name))).collect();
+        let reserved = schema.origin.iter().flat_map(|message| message.reserved_names.iter());
+        let reserved: BTreeSet<_> = reserved.map(String::as_str).collect();
+        for old in self
+            .live
+            .schema
+            .columns
+            .iter()
+            .filter(|old| old.is_retired && declared.get(&old.name).is_none())
+        {
+            if let Some(source) = old.source().filter(|source| {
+                !reserved.contains(source.field()) && !reserved.contains(old.name())
+            }) && let Some(new) = lacking.get(&source.number)
+            {
+                self.reasons.push(format!(
+                    "{} has the field number of {new}, which the table lacks: if that was a rename, pass --against a revision before it, and otherwise run `apply` first",
+                    old.name
+                ));
+            }
+        }
+    }
+
+    fn drop(&mut self, dropped: &Dropped, schema: &Schema) {
         let mut actions = Vec::new();
-        for (path, _) in situation.dropped.paths() {
-            let Some(column) = self.altered.find_path(path) else { continue };
+        for (path, _) in dropped.paths() {
+            let Some(column) = self.live.schema.find_path(path) else { continue };
             match path.rsplit_once('.') {
-                Some((parent, _)) if situation.dropped.covers(parent) => {}
+                Some((parent, _)) if dropped.covers(parent) => {}
                 Some(_) => self.reasons.push(format!(
                     "{path} is in `dropped`: only a top-level column can be dropped"
                 )),
@@ -158,7 +196,20 @@ impl Alterations<'_> {
                 None => actions.push(format!("DROP COLUMN {}", identifier(&column.name))),
             }
         }
-        self.write(DROP_CAVEATS, &actions);
+        let (columns, mut caveats) = (ByName::new(&self.altered), DROP_CAVEATS.to_owned());
+        let lacking: Vec<_> = schema
+            .columns
+            .iter()
+            .map(|column| column.name())
+            .filter(|name| columns.get(name).is_none())
+            .collect();
+        if !lacking.is_empty() {
+            caveats += &format!(
+                "\nThe table lacks {}. If a dropped column is the old name of one, do not run this: pass --against a revision before the rename.",
+                lacking.join(", ")
+            );
+        }
+        self.write(&caveats, &actions);
     }
 
     /// Adds the top-level column to `widened`, or says what stands in the way.
@@ -201,6 +252,14 @@ impl Alterations<'_> {
         let mut caveats = WIDEN_CAVEATS.to_owned();
         if floats(&self.altered) > floats(&self.live.schema) {
             caveats += &format!("\n{FLOAT_CAVEAT}");
+        }
+        let is_required = |column: &Column| column.mode == Mode::Required;
+        if widened
+            .iter()
+            .filter_map(|name| self.altered.find(name))
+            .any(|column| !column.fields.select(is_required).is_empty())
+        {
+            caveats += &format!("\n{REQUIRED_CAVEAT}");
         }
         let columns = self.altered.columns.iter().filter(|column| widened.contains(&column.name));
         let actions: Vec<_> = columns

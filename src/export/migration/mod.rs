@@ -3,14 +3,16 @@
 mod conversion;
 mod copy;
 mod in_place;
+mod sources;
 
 use super::sql::identifier;
 use crate::error::{ErrorKind, Problem};
 use crate::lines::{Lines, Tone};
-use crate::schema::{ByName, Column, Conversion, Mode, Schema};
+use crate::schema::{Column, Mode};
 use crate::text::{printable, quoted};
 pub(crate) use copy::{IngestionTimes, copy};
 pub(crate) use in_place::in_place;
+pub(crate) use sources::{add_sources, forget_other_fields};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum MigrationError {
@@ -34,22 +36,6 @@ impl Problem for MigrationError {
         let mut lines = Lines::default();
         reasons.iter().for_each(|reason| lines.push(Tone::Plain, &format!("- {reason}")));
         Some(lines)
-    }
-}
-
-/// Gives a table's columns the fields that its baseline has for them.
-pub(crate) fn add_sources(table: &mut Schema, baseline: &Schema) {
-    let known = ByName::new(baseline);
-    for column in &mut table.columns {
-        let Some(known) = known.get(&column.name) else { continue };
-        (column.source, column.is_retired) = (known.source.clone(), known.is_retired);
-        // The conversion was for the baseline's type, which this table may not have.
-        if let Some(source) = &mut column.source
-            && known.ty.kind != column.ty.kind
-        {
-            source.conversion = Conversion::Unknown;
-        }
-        add_sources(&mut column.fields, &known.fields);
     }
 }
 
