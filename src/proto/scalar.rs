@@ -49,7 +49,6 @@ impl Scalar {
         SCALARS.map(|(.., name)| name)
     }
 
-    #[cfg(feature = "cli")]
     pub fn descriptor_type(self) -> Type {
         SCALARS[self as usize].1
     }
