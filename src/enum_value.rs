@@ -1,6 +1,6 @@
 //! An enum's value, which both a parsed file and a column's source hold.
 
-use std::collections::BTreeMap;
+use crate::ordered_map::OrderedMap;
 
 /// One value of a protobuf enum.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,8 +22,8 @@ impl EnumValue {
 }
 
 /// The value that rows hold for each number, which is the first of several aliases.
-pub(crate) fn stored_names(values: &[EnumValue]) -> BTreeMap<i32, &EnumValue> {
-    let mut names = BTreeMap::new();
+pub(crate) fn stored_names(values: &[EnumValue]) -> OrderedMap<i32, &EnumValue> {
+    let mut names = OrderedMap::default();
     for value in values {
         names.entry(value.number).or_insert(value);
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::error::{Result, problem_kind};
 use crate::source::{Source, shown};
 
-/// The most that is read of a schema file, a table resource or a descriptor set.
+/// The most that is read of a schema file, a lock or a table resource.
 pub(crate) const MAX_DATA_MIB: u64 = 64;
 /// The most that is read of a file that people edit: a `.proto` or a config.
 pub(crate) const MAX_SOURCE_MIB: u64 = 8;
@@ -58,6 +58,11 @@ pub(crate) enum EntryKind {
 pub(crate) struct Entry {
     pub name: String,
     pub kind: EntryKind,
+}
+
+pub(crate) fn in_name_order(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    entries
 }
 
 /// A tree of files, addressed by absolute paths.
@@ -151,9 +156,7 @@ impl Files for Disk {
             Ok(Entry { name: entry.file_name().to_string_lossy().into_owned(), kind })
         };
         let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect());
-        let mut entries: Vec<Entry> = present(folder, entries)?.unwrap_or_default();
-        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
+        Ok(in_name_order(present(folder, entries)?.unwrap_or_default()))
     }
 
     fn real_path(&self, path: &Path) -> Option<PathBuf> {

@@ -25,6 +25,7 @@ mod evolve;
 mod export;
 mod files;
 mod lines;
+mod ordered_map;
 mod parallel;
 mod project;
 mod proto;

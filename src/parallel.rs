@@ -1,7 +1,7 @@
 //! Work on all cores. rayon's iterators are used in one function that is not generic, since each
 //! further use would be compiled again in every build script that depends on us.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -12,30 +12,46 @@ fn run(jobs: usize, job: &(dyn Fn(usize) + Sync)) {
     if jobs > 1 { (0..jobs).par_bridge().for_each(job) } else { (0..jobs).for_each(job) }
 }
 
-pub(crate) fn map<'a, T: Sync, U: Send + Sync>(
-    items: &'a [T],
-    map: impl Fn(&'a T) -> U + Sync,
-) -> Vec<U> {
-    let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
-    run(items.len(), &|index| drop(results[index].set(map(&items[index]))));
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
+pub(crate) fn map<'a, T: Sync, U: Send>(items: &'a [T], map: impl Fn(&'a T) -> U + Sync) -> Vec<U> {
+    collect(items.len(), &|index| map(&items[index]))
+}
+
+fn collect<U: Send>(jobs: usize, job: &(dyn Fn(usize) -> U + Sync)) -> Vec<U> {
+    let mut slots = Vec::new();
+    slots.resize_with(jobs, || Mutex::new(None));
+    run(jobs, &|index| *lock(&slots[index]) = Some(job(index)));
+    let mut results = Vec::with_capacity(jobs);
+    for slot in &slots {
+        if let Some(result) = lock(slot).take() {
+            results.push(result);
+        }
+    }
+    results
+}
+
+/// Each slot is only ever used by one thread at a time.
+fn lock<T>(slot: &Mutex<T>) -> MutexGuard<'_, T> {
+    slot.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Fails with the first item's error, whichever thread met one first.
-pub(crate) fn try_map<'a, T: Sync, U: Send + Sync>(
+pub(crate) fn try_map<'a, T: Sync, U: Send>(
     items: &'a [T],
     try_map: impl Fn(&'a T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    map(items, try_map).into_iter().collect()
+    let mut results = Vec::with_capacity(items.len());
+    for result in map(items, try_map) {
+        results.push(result?);
+    }
+    Ok(results)
 }
 
-pub(crate) fn try_map_mut<T: Send, U: Send + Sync>(
+pub(crate) fn try_map_mut<T: Send, U: Send>(
     items: &mut [T],
     job: impl Fn(&mut T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    // Each item is locked once, by the one thread that gets it.
     let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
-    try_map(&items, |item| job(&mut item.lock().unwrap_or_else(PoisonError::into_inner)))
+    try_map(&items, |item| job(&mut lock(item)))
 }
 
 /// Freeing thousands of schemas on one core would be felt.

@@ -17,20 +17,32 @@ pub(crate) fn nearest<'a>(
     max_edits: usize,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let wanted = wanted.to_lowercase();
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(wanted.len()) <= max_edits)
-        .map(|candidate| (strsim::osa_distance(&wanted, &candidate.to_lowercase()), candidate))
-        .filter(|(edits, _)| *edits <= max_edits)
-        .min()
-        .map(|(_, candidate)| candidate)
+    let (wanted, mut best) = (wanted.to_lowercase(), None);
+    for candidate in candidates {
+        if let Some(edits) = edits_between(&wanted, candidate, max_edits)
+            && best.is_none_or(|best| (edits, candidate) < best)
+        {
+            best = Some((edits, candidate));
+        }
+    }
+    best.map(|(_, candidate)| candidate)
+}
+
+fn edits_between(wanted: &str, candidate: &str, max_edits: usize) -> Option<usize> {
+    if candidate.len().abs_diff(wanted.len()) > max_edits {
+        return None;
+    }
+    Some(strsim::osa_distance(wanted, &candidate.to_lowercase()))
+        .filter(|edits| *edits <= max_edits)
 }
 
 /// A remedy for a name that is not among `known`: the nearest, or else the choices.
 pub(crate) fn suggest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    suggest_among(wanted, &Vec::from_iter(known))
+}
+
+fn suggest_among(wanted: &str, known: &[&str]) -> String {
     const MOST_LISTED: usize = 30;
-    let known: Vec<_> = known.into_iter().collect();
     let max_edits = (wanted.len() / 3).clamp(2, 6);
     let extends = |name: &&str| name.starts_with(wanted) || wanted.starts_with(name);
     let near = nearest(wanted, max_edits, known.iter().copied());

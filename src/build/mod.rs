@@ -41,6 +41,7 @@ enum BuildError {
 problem_kind!(BuildError, Config);
 
 /// Compiles and checks the tables of the nearest `bqschema.toml`.
+#[inline]
 pub fn compile() -> Result<()> {
     Builder::new().compile()
 }
@@ -160,6 +161,7 @@ impl Builder {
     }
 
     /// Compiles the tables, checks them against their schema files, and writes the output.
+    #[inline] // The CLI has no use for this, and so need not compile it.
     pub fn compile(&self) -> Result<()> {
         let package = current_dir()?;
         let out_dir =

@@ -7,13 +7,14 @@ use foldhash::HashSet;
 
 use super::{CompileError, Profile};
 use crate::error::{Problem, Result};
+use crate::ordered_map::OrderedMap;
 use crate::proto::{Field, FieldType, Message};
 use crate::schema::{Column, Kind, Mode, Type};
 use crate::source::Position;
 use crate::text::{dotted, suggest};
 
 /// Column types by proto type: a scalar's name, a full name, or `enum`.
-pub(crate) type TypeMap = BTreeMap<String, (Type, Position)>;
+pub(crate) type TypeMap = OrderedMap<String, (Type, Position)>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Mapping {
@@ -24,7 +25,7 @@ pub(crate) struct Mapping {
     pub recursion_depth: usize,
     pub columns: Overrides,
     /// The overrides that hold in every table, by message. `columns` is stronger.
-    pub fields: Arc<BTreeMap<String, Overrides>>,
+    pub fields: Arc<OrderedMap<String, Overrides>>,
     /// The policy tags that have names, by those names.
     pub policy_tags: Arc<BTreeMap<String, String>>,
     pub extra_columns: Vec<Column>,

@@ -1,16 +1,16 @@
 //! Columns that a project has chosen to forget.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Change, ChangeKind, Remedy, Situation, Target};
+use crate::ordered_map::OrderedMap;
 use crate::schema::{Schema, fold_case};
 use crate::source::Position;
 
 /// A table's `dropped`: each path in lower case, and its line.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Dropped(BTreeMap<String, Position>);
+pub(crate) struct Dropped(OrderedMap<String, Position>);
 
 impl Dropped {
     pub fn add(&mut self, path: &str, line: Position) {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::remedy::OverridePlace;
 use super::{Change, ChangeKind, Report, Rule, TableReport, help};
 use crate::diagnostic::Diagnostic;
+use crate::ordered_map::OrderedMap;
 use crate::schema::TypeKey;
 use crate::source::shown;
 use crate::text::short_name;
@@ -121,7 +122,7 @@ impl Finding<'_> {
         if !files.is_empty() {
             return Some(format!("also {}", files.join(", ")));
         }
-        let mut tables_by_column: std::collections::BTreeMap<_, Vec<_>> = Default::default();
+        let mut tables_by_column: OrderedMap<_, Vec<_>> = Default::default();
         for (table, change) in &self.others {
             tables_by_column.entry(change.column()).or_default().push(*table);
         }

@@ -6,8 +6,7 @@ use super::{ChangeKind, Differ, Target};
 use crate::schema::{Column, description};
 
 /// What becomes of the description of a table or column that exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Descriptions {
     #[default]
     Update,

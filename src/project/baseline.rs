@@ -1,7 +1,6 @@
 //! What a project's tables were: in the files on disk, or at a git revision.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -117,7 +116,7 @@ impl<'a> Baselines<'a> {
         let listed =
             schema_dir.map(|folder| self.files.list(folder)).transpose()?.unwrap_or_default();
         let stems = |suffix| {
-            listed.iter().filter_map(|file| file.name.strip_suffix(suffix)).collect::<BTreeSet<_>>()
+            listed.iter().filter_map(|file| file.name.strip_suffix(suffix)).collect::<HashSet<_>>()
         };
         let (locks, schemas) = (stems(".lock"), stems(".json"));
         let record = |key: &str, places, entry| Record {
@@ -130,12 +129,18 @@ impl<'a> Baselines<'a> {
             is_adopted: false,
             compiled: None,
         };
-        let mut unclaimed: BTreeSet<&str> = locks.union(&schemas).copied().collect();
+        let mut unclaimed: HashSet<&str> = locks.union(&schemas).copied().collect();
         for (places, entry) in entries {
             unclaimed.remove(entry.key.as_str());
             self.records.push(record(&entry.key.clone(), places, Some(entry)));
         }
-        self.records.extend(unclaimed.into_iter().map(|key| record(key, Places::default(), None)));
+        for file in &listed {
+            if let Some((key, _)) = file.name.rsplit_once('.')
+                && unclaimed.remove(key)
+            {
+                self.records.push(record(key, Places::default(), None));
+            }
+        }
 
         let sources = parallel::try_map(&self.records, |record| match &record.paths {
             Some(paths) if locks.contains(record.key.as_str()) => {

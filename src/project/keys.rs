@@ -1,12 +1,11 @@
 //! Refuses keys of `[types]` and `[fields]` that match nothing in the protos.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashSet;
 
 use super::config::{Config, ConfigError, Entry};
 use crate::compile::{Profile, check_overrides};
 use crate::error::{Problem, Result};
+use crate::ordered_map::OrderedMap;
 use crate::proto::{FieldType, Linked};
 use crate::text::{dotted, nearest, suggest};
 
@@ -21,7 +20,7 @@ pub(super) fn check_field_keys(
         return Ok(());
     }
     let others;
-    let mut types: BTreeMap<_, _> = linked.types().map(|ty| (ty.name(), ty)).collect();
+    let mut types: OrderedMap<_, _> = linked.types().map(|ty| (ty.name(), ty)).collect();
     if !fields.keys().all(|message| types.contains_key(message.as_str())) {
         others = link_others()?;
         types.extend(others.types().map(|ty| (ty.name(), ty)));

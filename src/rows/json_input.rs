@@ -1,7 +1,5 @@
 //! Reads protobuf's JSON form with prost-reflect, and gives the message's bytes.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashSet;
 use prost::Message as _;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
@@ -17,6 +15,7 @@ use super::fault::{self, Cause};
 use super::json_repair::{Repair, field_for_key, may_be_clamped};
 use super::types::{Cardinality, Enum, Kind, Message, Shape, Types, WireType};
 use crate::error::{Result, problem_kind};
+use crate::ordered_map::OrderedMap;
 use crate::text::short_name;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -98,7 +97,7 @@ fn refused_field(message: &MessageDescriptor, json: &Json) -> Option<String> {
 #[derive(Default)]
 struct Scope<'a> {
     own: DescriptorProto,
-    inner: BTreeMap<&'a str, Scope<'a>>,
+    inner: OrderedMap<&'a str, Scope<'a>>,
 }
 
 impl<'a> Scope<'a> {

@@ -60,12 +60,12 @@ impl Store {
         }
     }
 
-    /// Each name in the selection, and what it is. It writes nothing.
+    /// Each name in the selection, in order, and what it is. It writes nothing.
     pub(crate) async fn read(
         &self,
         selection: &Selection,
         progress: Progress<'_>,
-    ) -> Result<BTreeMap<String, Found>> {
+    ) -> Result<Vec<(String, Found)>> {
         let store = &self.connect().await?;
         let mut listed = BTreeMap::new();
         match (&selection.table, store) {

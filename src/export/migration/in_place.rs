@@ -1,9 +1,8 @@
 //! `ALTER TABLE` statements that drop, rename and widen columns.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{MigrationError, comment, full_type, is_guarded};
 use crate::evolve::{
@@ -45,7 +44,7 @@ pub(crate) fn in_place(
     plan.rename(&Differ::offline(&plan.altered, schema, situation).changes, &situation.dropped);
     plan.drop(&situation.dropped, schema);
 
-    let mut widened = BTreeSet::new();
+    let mut widened = HashSet::default();
     for change in Differ::offline(&plan.altered, schema, situation).changes {
         let obstacle = match change.kind() {
             _ if !change.is_refused() || situation.dropped.covers(change.column()) => continue,
@@ -134,7 +133,7 @@ impl Alterations<'_> {
                 pending.push((change.column(), to));
             }
         }
-        let mut taken: BTreeSet<_> = self
+        let mut taken: HashSet<_> = self
             .altered
             .columns
             .iter()
@@ -161,7 +160,7 @@ impl Alterations<'_> {
         let lacking: HashMap<_, _> =
             lacking.filter_map(|column| Some((column.source()?.number, &column.name))).collect();
         let reserved = schema.origin.iter().flat_map(|message| message.reserved_names.iter());
-        let reserved: BTreeSet<_> = reserved.map(String::as_str).collect();
+        let reserved: HashSet<_> = reserved.map(String::as_str).collect();
         for old in self
             .live
             .schema
@@ -218,7 +217,7 @@ impl Alterations<'_> {
         path: &str,
         ty: Type,
         schema: &Schema,
-        widened: &mut BTreeSet<String>,
+        widened: &mut HashSet<String>,
     ) -> Result<(), &'static str> {
         let top = path.split('.').next().unwrap_or(path);
         let (Some(old), Some(new)) = (self.altered.find_path(path), schema.find_path(path)) else {
@@ -246,7 +245,7 @@ impl Alterations<'_> {
         Ok(())
     }
 
-    fn write_widenings(&mut self, widened: &BTreeSet<String>) {
+    fn write_widenings(&mut self, widened: &HashSet<String>) {
         let floats =
             |schema: &Schema| schema.select(|column| column.ty.kind == Kind::Float64).len();
         let mut caveats = WIDEN_CAVEATS.to_owned();

@@ -114,7 +114,7 @@ impl Failure {
 }
 
 /// If no table is adopted or known, it writes nothing.
-pub(crate) fn adopt(request: &Request, found: BTreeMap<String, Found>) -> Result<Adoption> {
+pub(crate) fn adopt(request: &Request, found: Vec<(String, Found)>) -> Result<Adoption> {
     let (mut adoption, mut tables) = (Adoption::default(), Vec::new());
     for (name, found) in found {
         match found {

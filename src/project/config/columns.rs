@@ -1,12 +1,12 @@
 //! `columns`, `[fields]` and `extra_columns`.
 
-use std::collections::BTreeMap;
-
 use super::ConfigError;
-use super::format::{ColumnToml, ExtraColumnToml, Map};
+use super::format::{ColumnToml, ExtraColumnToml};
 use super::read::Reader;
+use super::values::Map;
 use crate::compile::{ColumnOverride, Mapping, Overrides};
 use crate::error::{Problem, Result};
+use crate::ordered_map::OrderedMap;
 use crate::schema::description::{MAX_COLUMN_CHARS, truncate};
 use crate::schema::limits::{MAX_DEPTH, check_names};
 use crate::schema::{Column, Mode, Schema, SchemaError, Type};
@@ -16,7 +16,7 @@ use crate::text::dotted;
 impl Reader<'_> {
     pub(super) fn overrides(self, columns: Map<ColumnToml>) -> Result<Overrides> {
         let mut root = ColumnOverride::default();
-        for (path, toml) in columns {
+        for (path, toml) in columns.0 {
             let line = self.line(&path);
             let names = self.path(&path)?;
             let entry = names.iter().fold(&mut root, |outer, &name| {
@@ -35,9 +35,9 @@ impl Reader<'_> {
     pub(super) fn shared_overrides(
         self,
         fields: Map<ColumnToml>,
-    ) -> Result<BTreeMap<String, Overrides>> {
-        let mut messages: BTreeMap<_, Overrides> = BTreeMap::new();
-        for (key, toml) in fields {
+    ) -> Result<OrderedMap<String, Overrides>> {
+        let mut messages: OrderedMap<_, Overrides> = OrderedMap::default();
+        for (key, toml) in fields.0 {
             let line = self.line(&key);
             let Some((message, field)) = key.get_ref().trim_start_matches('.').rsplit_once('.')
             else {
@@ -61,7 +61,7 @@ impl Reader<'_> {
     fn column_override(self, toml: ColumnToml, line: Position) -> Result<ColumnOverride> {
         Ok(ColumnOverride {
             name: toml.name,
-            ty: self.parse_optional(toml.ty, Type::parse)?,
+            ty: self.parse_optional(toml.r#type, Type::parse)?,
             mode: self.parse_optional(toml.mode, Mode::parse)?,
             description: toml.description,
             default: toml.default,
@@ -105,7 +105,7 @@ impl Reader<'_> {
             policy_tags: tags.map_err(|problem| problem.at(&line))?,
             fields: Schema::new(self.extra_columns(mapping, &path, toml.fields)?),
             position: Some(line),
-            ..Column::new(toml.name.into_inner(), self.parse(&toml.ty, Type::parse)?, mode)
+            ..Column::new(toml.name.into_inner(), self.parse(&toml.r#type, Type::parse)?, mode)
         };
         if column.is_record() == column.fields().is_empty() {
             return Err(SchemaError::BadFields(path).at(&column.position));

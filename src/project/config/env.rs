@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::ConfigError;
-use super::format::{EnvToml, Labels, Map, Text};
+use super::format::{EnvToml, Labels};
 use super::read::Reader;
+use super::values::{Map, Text};
 use crate::error::{Problem, Result};
+use crate::ordered_map::OrderedMap;
 use crate::schema::{Expiry, Partitioning, Schema};
 use crate::source::Position;
 use crate::table::{Place, Settings, is_tag_name};
@@ -14,7 +16,7 @@ use crate::text::suggest;
 #[derive(Clone, Default)]
 pub(crate) struct Env {
     pub all_tables: Restated,
-    pub tables: BTreeMap<String, Restated>,
+    pub tables: OrderedMap<String, Restated>,
     pub location: Option<String>,
     /// For a tag of the top level, the one that takes its place here.
     tags: BTreeMap<String, String>,
@@ -61,8 +63,8 @@ impl Env {
 impl Reader<'_> {
     /// `named_tags` are those of the top level.
     pub(super) fn env(self, toml: EnvToml, named_tags: &BTreeMap<String, String>) -> Result<Env> {
-        let mut tables = BTreeMap::new();
-        for (key, table) in toml.tables {
+        let mut tables = OrderedMap::default();
+        for (key, table) in toml.tables.0 {
             let place = self.place(table.project, table.dataset, table.table)?;
             let restated = self.restated(place, table.expiration, table.labels)?;
             let line = Some(self.line(&key));
@@ -95,7 +97,7 @@ impl Reader<'_> {
 
     pub(super) fn named_tags(self, toml: &Map<Text>) -> Result<BTreeMap<String, String>> {
         let mut tags = BTreeMap::new();
-        for (key, tag) in toml {
+        for (key, tag) in &toml.0 {
             let name = key.get_ref().clone();
             if name.is_empty() || name.contains('/') || !is_tag_name(tag.get_ref()) {
                 return Err(ConfigError::BadNamedTag(name).at(&self.line(key)));
@@ -112,7 +114,7 @@ impl Reader<'_> {
     ) -> Result<BTreeMap<String, String>> {
         let own = self.named_tags(toml)?;
         let mut replaced = BTreeMap::new();
-        for (key, replacement) in toml {
+        for (key, replacement) in &toml.0 {
             let (name, line) = (key.get_ref(), self.line(key));
             let Some(tag) = top_level.get(name) else {
                 let help = suggest(name, top_level.keys().map(String::as_str));

@@ -1,178 +1,177 @@
 //! `bqschema.toml` as it is written.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, Unexpected, Visitor};
-use serde::{Deserialize, Deserializer};
 use toml::Spanned;
+use toml::de::DeValue;
 
+use super::values::{FromToml, Map, Mistake, Section, Text, Value, section, wrong_type};
 use crate::evolve::Descriptions;
 
-pub(super) type Text = Spanned<String>;
 pub(super) type Labels = Spanned<BTreeMap<String, String>>;
-pub(super) type Map<T> = BTreeMap<Text, T>;
 
-#[derive(Deserialize, Default)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct ConfigToml {
-    pub include: Option<Vec<Text>>,
-    pub descriptor_set: Option<String>,
-    pub schema_dir: Option<String>,
-    pub against: Option<String>,
-    pub discover: bool,
-    pub project: Option<Text>,
-    pub dataset: Option<Text>,
-    pub location: Option<String>,
-    pub profile: Option<Text>,
-    pub recursion_depth: Option<u8>,
-    pub types: Option<Spanned<Map<Text>>>,
-    pub descriptions: Option<Descriptions>,
-    pub policy_tags: Map<Text>,
-    pub fields: Map<ColumnToml>,
-    pub defaults: DefaultsToml,
-    pub env: BTreeMap<String, EnvToml>,
-    pub tables: Map<TableToml>,
+section! {
+    ConfigToml {
+        optional include: Option<Vec<Text>>,
+        optional descriptor_set: Option<String>,
+        optional schema_dir: Option<String>,
+        optional against: Option<String>,
+        optional discover: bool,
+        optional project: Option<Text>,
+        optional dataset: Option<Text>,
+        optional location: Option<String>,
+        optional profile: Option<Text>,
+        optional recursion_depth: Option<u8>,
+        optional types: Option<Spanned<Map<Text>>>,
+        optional descriptions: Option<Descriptions>,
+        optional policy_tags: Map<Text>,
+        optional fields: Map<ColumnToml>,
+        optional defaults: DefaultsToml,
+        optional env: Map<EnvToml>,
+        optional tables: Map<TableToml>,
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct EnvToml {
-    pub project: Option<Text>,
-    pub dataset: Option<Text>,
-    pub location: Option<String>,
-    pub expiration: Option<Text>,
-    pub labels: Option<Labels>,
-    pub policy_tags: Map<Text>,
-    pub tables: Map<EnvTableToml>,
+section! {
+    EnvToml {
+        optional project: Option<Text>,
+        optional dataset: Option<Text>,
+        optional location: Option<String>,
+        optional expiration: Option<Text>,
+        optional labels: Option<Labels>,
+        optional policy_tags: Map<Text>,
+        optional tables: Map<EnvTableToml>,
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct EnvTableToml {
-    pub project: Option<Text>,
-    pub dataset: Option<Text>,
-    pub table: Option<Text>,
-    pub expiration: Option<Text>,
-    pub labels: Option<Labels>,
+section! {
+    EnvTableToml {
+        optional project: Option<Text>,
+        optional dataset: Option<Text>,
+        optional table: Option<Text>,
+        optional expiration: Option<Text>,
+        optional labels: Option<Labels>,
+    }
 }
 
-/// The keys that `[defaults]` shares with a table.
-#[derive(Deserialize, Default)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct DefaultsToml {
-    pub partition: Option<Spanned<PartitionOrNone>>,
-    pub require_partition_filter: Option<Spanned<bool>>,
-    pub cluster: Option<Spanned<Vec<String>>>,
-    pub labels: Option<Labels>,
-    pub extra_columns: Option<Vec<ExtraColumnToml>>,
+section! {
+    /// The keys that `[defaults]` shares with a table.
+    #[derive(Default)]
+    DefaultsToml {
+        optional partition: Option<Spanned<PartitionOrNone>>,
+        optional require_partition_filter: Option<Spanned<bool>>,
+        optional cluster: Option<Spanned<Vec<String>>>,
+        optional labels: Option<Labels>,
+        optional extra_columns: Option<Vec<ExtraColumnToml>>,
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct TableToml {
-    pub message: Option<Text>,
-    pub project: Option<Text>,
-    pub dataset: Option<Text>,
-    pub table: Option<Text>,
-    pub profile: Option<Text>,
-    pub recursion_depth: Option<u8>,
-    pub types: Map<Text>,
-    pub partition: Option<Spanned<PartitionOrNone>>,
-    pub require_partition_filter: Option<Spanned<bool>>,
-    pub cluster: Option<Spanned<Vec<String>>>,
-    pub labels: Option<Labels>,
-    pub friendly_name: Option<String>,
-    pub description: Option<String>,
-    pub descriptions: Option<Descriptions>,
-    pub enable_change_history: Option<bool>,
-    pub allow: Option<Spanned<Vec<AllowToml>>>,
-    pub dropped: Vec<Text>,
-    pub columns: Map<ColumnToml>,
-    pub extra_columns: Option<Vec<ExtraColumnToml>>,
+section! {
+    TableToml {
+        optional message: Option<Text>,
+        optional project: Option<Text>,
+        optional dataset: Option<Text>,
+        optional table: Option<Text>,
+        optional profile: Option<Text>,
+        optional recursion_depth: Option<u8>,
+        optional types: Map<Text>,
+        optional partition: Option<Spanned<PartitionOrNone>>,
+        optional require_partition_filter: Option<Spanned<bool>>,
+        optional cluster: Option<Spanned<Vec<String>>>,
+        optional labels: Option<Labels>,
+        optional friendly_name: Option<String>,
+        optional description: Option<String>,
+        optional descriptions: Option<Descriptions>,
+        optional enable_change_history: Option<bool>,
+        optional allow: Option<Spanned<Vec<AllowToml>>>,
+        optional dropped: Vec<Text>,
+        optional columns: Map<ColumnToml>,
+        optional extra_columns: Option<Vec<ExtraColumnToml>>,
+    }
+}
+
+section! {
+    PartitionToml {
+        optional field: Option<String>,
+        optional unit: Option<Text>,
+        optional expiration: Option<Text>,
+        optional range: Option<Range>,
+    }
+}
+
+section! {
+    RangeToml {
+        required start: i64,
+        required end: i64,
+        required interval: i64,
+    }
+}
+
+section! {
+    AllowToml {
+        required rule: Text,
+        optional column: Option<String>,
+        optional reason: Option<String>,
+    }
+}
+
+section! {
+    ColumnToml {
+        optional name: Option<String>,
+        optional r#type: Option<Text>,
+        optional mode: Option<Text>,
+        optional description: Option<String>,
+        optional default: Option<String>,
+        optional policy_tag: Option<String>,
+        optional ignore: Option<bool>,
+    }
+}
+
+section! {
+    ExtraColumnToml {
+        required name: Text,
+        required r#type: Text,
+        optional mode: Option<Text>,
+        optional description: Option<String>,
+        optional default: Option<String>,
+        optional policy_tag: Option<String>,
+        optional fields: Vec<ExtraColumnToml>,
+    }
 }
 
 /// `partition = false` takes away the default.
 pub(super) struct PartitionOrNone(pub Option<PartitionToml>);
 
-// serde's untagged enums would lose the lines of the values inside.
-impl<'de> Deserialize<'de> for PartitionOrNone {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(PartitionVisitor)
-    }
-}
-
-struct PartitionVisitor;
-
-impl<'de> Visitor<'de> for PartitionVisitor {
-    type Value = PartitionOrNone;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a table such as { field = \"created_at\", unit = \"day\" }")
-    }
-
-    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
-        if value {
-            Err(E::invalid_value(Unexpected::Bool(value), &self))
-        } else {
-            Ok(PartitionOrNone(None))
+impl FromToml for PartitionOrNone {
+    fn read(key: &str, value: &Value) -> Result<Self, Mistake> {
+        match value.get_ref() {
+            DeValue::Boolean(false) => Ok(Self(None)),
+            DeValue::Table(_) => Ok(Self(Some(PartitionToml::read(key, value)?))),
+            _ => {
+                Err(wrong_type(key, value, "false, or a table such as { field = \"created_at\" }"))
+            }
         }
     }
+}
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        Ok(PartitionOrNone(Some(PartitionToml::deserialize(MapAccessDeserializer::new(map))?)))
+/// Configs of format 1 may also have the three numbers as a list.
+pub(super) struct Range(pub RangeToml);
+
+impl FromToml for Range {
+    fn read(key: &str, value: &Value) -> Result<Self, Mistake> {
+        if let Ok(&[start, end, interval]) = Vec::read(key, value).as_deref() {
+            return Ok(Self(RangeToml { start, end, interval }));
+        }
+        RangeToml::read(key, value).map(Self)
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct PartitionToml {
-    pub field: Option<String>,
-    pub unit: Option<Text>,
-    pub expiration: Option<Text>,
-    pub range: Option<RangeToml>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with start, end and interval")]
-pub(super) struct RangeToml {
-    pub start: i64,
-    pub end: i64,
-    pub interval: i64,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with rule, column and reason")]
-pub(super) struct AllowToml {
-    pub rule: Text,
-    pub column: Option<String>,
-    pub reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table such as { type = \"JSON\" }")]
-pub(super) struct ColumnToml {
-    pub name: Option<String>,
-    #[serde(rename = "type")]
-    pub ty: Option<Text>,
-    pub mode: Option<Text>,
-    pub description: Option<String>,
-    pub default: Option<String>,
-    pub policy_tag: Option<String>,
-    pub ignore: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with a name and a type")]
-pub(super) struct ExtraColumnToml {
-    pub name: Text,
-    #[serde(rename = "type")]
-    pub ty: Text,
-    pub mode: Option<Text>,
-    pub description: Option<String>,
-    pub default: Option<String>,
-    pub policy_tag: Option<String>,
-    #[serde(default)]
-    pub fields: Vec<ExtraColumnToml>,
+impl FromToml for Descriptions {
+    fn read(key: &str, value: &Value) -> Result<Self, Mistake> {
+        match value.get_ref().as_str() {
+            Some("update") => Ok(Self::Update),
+            Some("keep") => Ok(Self::Keep),
+            _ => Err(wrong_type(key, value, "\"update\" or \"keep\"")),
+        }
+    }
 }

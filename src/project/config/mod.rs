@@ -9,6 +9,7 @@ mod format;
 mod layout;
 mod read;
 mod settings;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,12 @@ pub(crate) enum ConfigError {
     #[error("unknown key `{key}`")]
     #[diagnostic(help("{help}"))]
     UnknownKey { key: String, help: String },
+    #[error("this entry has no `{0}`")]
+    #[diagnostic(help("add `{0} = …` to it"))]
+    MissingKey(&'static str),
+    #[error("`{key}` has a value of the wrong kind")]
+    #[diagnostic(help("write {expected}"))]
+    WrongType { key: String, expected: &'static str },
     #[error("unknown table `{name}`")]
     #[diagnostic(help("{help}"))]
     UnknownTable { name: String, help: String },

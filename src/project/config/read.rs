@@ -1,10 +1,13 @@
 //! From the TOML to a [`Config`], with every mistake placed at its line.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
-use super::format::{AllowToml, ConfigToml, Map, TableToml, Text};
+use super::format::{AllowToml, ConfigToml, TableToml};
+use super::values::{FromToml, Map, Text};
 use super::{Allow, Config, ConfigError, Entry, SetSource, Sources};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Error, Problem, Result};
@@ -15,12 +18,10 @@ use crate::schema::Type;
 use crate::schema::limits::MAX_DEPTH;
 use crate::source::{Position, Source};
 use crate::table::{IdPart, Place, Settings};
-use crate::text::suggest;
 
 impl Config {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
-        let mut toml: ConfigToml =
-            toml::from_str(&source.text).map_err(|error| malformed(&error, source))?;
+        let mut toml = read_toml(source)?;
         let reader = Reader(source);
         let folder = source.path.parent().unwrap_or(&source.path).to_owned();
         let include = toml
@@ -35,10 +36,10 @@ impl Config {
         mapping.extra_columns = reader.extra_columns(&mapping, "", extra_columns)?;
         let settings =
             Settings { descriptions: toml.descriptions.unwrap_or_default(), ..Settings::default() };
-        let envs = toml
-            .env
-            .into_iter()
-            .map(|(name, env)| Ok((name, reader.env(env, &mapping.policy_tags)?)));
+        let mut envs = BTreeMap::new();
+        for (name, env) in toml.env.0 {
+            envs.insert(name.into_inner(), reader.env(env, &mapping.policy_tags)?);
+        }
         let mut config = Self {
             path: Some(source.path.clone()),
             sources: Sources {
@@ -62,32 +63,28 @@ impl Config {
                 toml.types.map(Spanned::into_inner).unwrap_or_default(),
             )?,
             settings: reader.layout(settings, toml.defaults)?,
-            envs: envs.collect::<Result<_>>()?,
+            envs,
             entries: Vec::new(),
             folder,
         };
-        let mut tables: Vec<_> = toml.tables.into_iter().collect();
-        tables.sort_by_key(|(key, _)| key.span().start);
-        let entries = tables.into_iter().map(|(key, table)| reader.entry(&config, &key, table));
-        config.entries = entries.collect::<Result<_>>()?;
+        for (key, table) in toml.tables.0 {
+            let entry = reader.entry(&config, &key, table)?;
+            config.entries.push(entry);
+        }
         Ok(config)
     }
 }
 
-/// serde words an unknown key as "unknown field `a`, expected one of `b`, `c`".
-fn malformed(error: &toml::de::Error, source: &Arc<Source>) -> Error {
-    let message = error.message();
-    let problem = match message
-        .strip_prefix("unknown field `")
-        .and_then(|rest| rest.rsplit_once("`, expected"))
-    {
-        Some((key, known)) => ConfigError::UnknownKey {
-            key: key.to_owned(),
-            help: suggest(key, known.split('`').skip(1).step_by(2)),
-        },
-        None => ConfigError::Syntax(message.to_owned()),
-    };
-    problem.at(&source.at_offset(error.span().map_or(0, |span| span.start)))
+fn read_toml(source: &Arc<Source>) -> Result<ConfigToml> {
+    let table = DeTable::parse(&source.text).map_err(|error| {
+        let line = source.at_offset(error.span().map_or(0, |span| span.start));
+        ConfigError::Syntax(error.message().to_owned()).at(&line)
+    })?;
+    let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+    ConfigToml::read("", &document).map_err(|mistake| {
+        let (problem, offset) = *mistake;
+        problem.at(&source.at_offset(offset))
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -142,13 +139,11 @@ impl Reader<'_> {
         recursion_depth: Option<u8>,
         types: Map<Text>,
     ) -> Result<Mapping> {
-        let types = types.iter().map(|(key, ty)| {
-            Ok((
-                key.get_ref().trim_start_matches('.').to_owned(),
-                (self.parse(ty, Type::parse)?, self.line(key)),
-            ))
-        });
-        let own: TypeMap = types.collect::<Result<_>>()?;
+        let mut own = TypeMap::default();
+        for (key, ty) in &types.0 {
+            let name = key.get_ref().trim_start_matches('.').to_owned();
+            own.insert(name, (self.parse(ty, Type::parse)?, self.line(key)));
+        }
         let mut types = outer.types.clone();
         if !own.is_empty() {
             types.insert(0, Arc::new(own));

@@ -1,7 +1,8 @@
 //! A table's settings, over those of `[defaults]`.
 
-use super::format::{DefaultsToml, PartitionToml, TableToml, Text};
+use super::format::{DefaultsToml, PartitionToml, Range, TableToml};
 use super::read::Reader;
+use super::values::Text;
 use crate::error::{Problem, Result};
 use crate::schema::description::{MAX_TABLE_CHARS, truncate};
 use crate::schema::{Expiry, Partitioning, TimeUnit};
@@ -71,7 +72,7 @@ impl Reader<'_> {
                 column,
                 unit: self.parse_optional(unit, TimeUnit::parse)?.unwrap_or(TimeUnit::Day),
             },
-            (Some(range), Some(column), None) => Partitioning::Range {
+            (Some(Range(range)), Some(column), None) => Partitioning::Range {
                 column,
                 start: range.start,
                 end: range.end,

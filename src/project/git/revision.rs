@@ -1,6 +1,5 @@
 //! A commit's files, under the paths that they would have in the working tree.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +10,8 @@ use super::filters::Filters;
 use super::objects::Objects;
 use super::repository::Repository;
 use crate::error::{Error, ErrorKind, Problem, Result};
-use crate::files::{Disk, Entry, EntryKind, Files, check_size, join};
+use crate::files::{Disk, Entry, EntryKind, Files, check_size, in_name_order, join};
+use crate::ordered_map::OrderedMap;
 
 const MAX_LINKS: usize = 40;
 
@@ -38,7 +38,7 @@ struct Node {
     mode: Mode,
     id: String,
     commit: Arc<Commit>,
-    children: OnceLock<Result<BTreeMap<String, Node>>>,
+    children: OnceLock<Result<OrderedMap<String, Node>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,10 +54,10 @@ impl Node {
         Self { mode, id, commit: commit.clone(), children: OnceLock::new() }
     }
 
-    fn children(&self, path: &Path) -> Result<&BTreeMap<String, Node>> {
+    fn children(&self, path: &Path) -> Result<&OrderedMap<String, Node>> {
         let read = || {
             let commit = match self.mode {
-                Mode::File | Mode::Link => return Ok(BTreeMap::new()),
+                Mode::File | Mode::Link => return Ok(OrderedMap::default()),
                 Mode::Folder => self.commit.clone(),
                 Mode::Submodule if path.join(".git").exists() => {
                     Commit::new(Objects::open(Repository::at(path))?, &self.id)
@@ -72,8 +72,8 @@ impl Node {
 }
 
 /// A tree object is a run of `<octal mode> <name>\0<id as bytes>`.
-fn parse_tree(mut bytes: &[u8], id_bytes: usize, commit: &Arc<Commit>) -> BTreeMap<String, Node> {
-    let mut children = BTreeMap::new();
+fn parse_tree(mut bytes: &[u8], id_bytes: usize, commit: &Arc<Commit>) -> OrderedMap<String, Node> {
+    let mut children = OrderedMap::default();
     while let Some(end) = memchr::memchr(0, bytes)
         && let Some((id, rest)) = bytes[end + 1..].split_at_checked(id_bytes)
         && let Some((mode, name)) = String::from_utf8_lossy(&bytes[..end]).split_once(' ')
@@ -222,7 +222,7 @@ impl Files for Revision {
             };
             Entry { name: name.clone(), kind }
         };
-        Ok(node.children(&real)?.iter().map(entry).collect())
+        Ok(in_name_order(node.children(&real)?.iter().map(entry).collect()))
     }
 
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
