@@ -1,5 +1,5 @@
-//! Work on all cores. rayon's iterators are used in one function that is not generic, since each
-//! further use would be compiled again in every build script that depends on us.
+//! Work on all cores. rayon is called only from functions that are not generic, since each further
+//! use would be compiled again in every build script that depends on us.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -52,6 +52,20 @@ pub(crate) fn try_map_mut<T: Send, U: Send>(
 ) -> Result<Vec<U>> {
     let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
     try_map(&items, |item| job(&mut lock(item)))
+}
+
+/// Does two jobs at once.
+pub(crate) fn join<A: Send, B: Send>(
+    mut first: impl FnMut() -> A + Send,
+    mut second: impl FnMut() -> B + Send,
+) -> (A, B) {
+    let (mut a, mut b) = (None, None);
+    run_both(&mut || a = Some(first()), &mut || b = Some(second()));
+    a.zip(b).expect("both jobs have run")
+}
+
+fn run_both(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    rayon::join(first, second);
 }
 
 /// Freeing thousands of schemas on one core would be felt.

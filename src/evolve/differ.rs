@@ -94,7 +94,9 @@ impl<'a> Differ<'a> {
                     columns: dotted(&parent.columns, &column.name),
                     ..parent.child(counterpart)
                 };
-                if number_of(column) != number_of(counterpart) {
+                // A live table's columns have no fields to compare.
+                let has_history = column.is_retired || column.source.is_some();
+                if has_history && number_of(column) != number_of(counterpart) {
                     self.judge_other_field(&path, column, counterpart, &fields);
                 }
                 merged.push(self.pair(&path, column, counterpart, recorded));

@@ -1,6 +1,7 @@
 //! A project's config and protos as a git revision has them.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::config::{Config, Entry};
 use super::git::Revision;
@@ -52,7 +53,7 @@ impl<'a> ProjectAtRevision<'a> {
             return Ok(Vec::new());
         }
         let tables = compile_entries(self.workspace()?, entries)?.tables;
-        Ok(tables.into_iter().map(|table| table.schema).collect())
+        Ok(tables.into_iter().map(|table| Arc::unwrap_or_clone(table.schema)).collect())
     }
 }
 

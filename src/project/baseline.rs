@@ -261,12 +261,17 @@ impl<'a> Baselines<'a> {
         let (then, now) = (record.paths.as_ref()?, project.paths_of(table)?);
         let old_lock = record.lock.as_ref()?;
         let header = Header { is_adopted: record.is_adopted, ..header };
-        let lock = lock::write(&header, &table.schema);
-        if old_lock.text != lock || !project.files().holds(&now.lock, &lock) {
-            return None;
-        }
-        let json = table.schema.to_json();
-        if !project.files().holds(&now.schema, &json) || !self.files.holds(&then.schema, &json) {
+        let has_same_lock = || {
+            let lock = lock::write(&header, &table.schema);
+            old_lock.text == lock && project.files().holds(&now.lock, &lock)
+        };
+        let is_same_file = self.revision.is_none() && then.schema == now.schema;
+        let has_same_schema = || {
+            let json = table.schema.to_json();
+            project.files().holds(&now.schema, &json)
+                && (is_same_file || self.files.holds(&then.schema, &json))
+        };
+        if parallel::join(has_same_lock, has_same_schema) != (true, true) {
             return None;
         }
         let settings = Some(record.locked_settings(header, table));

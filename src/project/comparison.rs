@@ -73,7 +73,7 @@ impl<'a> Subject<'a> {
             changes: vec![
                 self.to_table(ChangeKind::TableDeclared { columns: self.table.schema.size() }),
             ],
-            merged: Cow::Borrowed(&self.table.schema),
+            merged: Cow::Borrowed(self.table.schema()),
             partitioning: self.table.settings.partitioning.clone(),
             is_continued: false,
         }
@@ -82,7 +82,7 @@ impl<'a> Subject<'a> {
     fn continuing(&self, baseline: &Baseline) -> Comparison<'a> {
         let (mut changes, merged) = match &baseline.schema {
             // The table is its own baseline.
-            Cow::Borrowed(_) => (Vec::new(), Cow::Borrowed(&self.table.schema)),
+            Cow::Borrowed(_) => (Vec::new(), Cow::Borrowed(self.table.schema())),
             Cow::Owned(old) => {
                 let evolution = Differ::offline(old, &self.table.schema, &self.situation);
                 (evolution.changes, Cow::Owned(evolution.merged))

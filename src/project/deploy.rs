@@ -1,6 +1,7 @@
 //! A project's tables, checked and ready to be planned.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::config::FILE_NAME;
 use super::{Project, ProjectError, ProjectTable};
@@ -38,7 +39,10 @@ impl Project {
                 .retain(|change| change.severity() == Severity::Warning && !change.writes());
             tables.push(Table {
                 id,
-                schema: self.schema_in_env(Cow::Borrowed(&verdict.table.schema)).into_owned(),
+                schema: match self.schema_in_env(Cow::Borrowed(&verdict.table.schema)) {
+                    Cow::Borrowed(_) => verdict.table.schema.clone(),
+                    Cow::Owned(schema) => Arc::new(schema),
+                },
                 settings: self.settings_in_env(verdict.table),
                 recorded: match verdict.schema {
                     Cow::Owned(schema) => Some(schema),

@@ -91,7 +91,7 @@ problem_kind!(ProjectError, Config);
 /// One table of a [`Project`].
 pub struct ProjectTable {
     pub(crate) entry: Entry,
-    pub(crate) schema: Schema,
+    pub(crate) schema: Arc<Schema>,
     /// The entry's settings, with the message's comment as the description if it has none.
     pub(crate) settings: Settings,
     /// Its message, among those that were linked with it.
@@ -374,7 +374,7 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
         settings.description =
             settings.description.or(Some(compiled.description).filter(|text| !text.is_empty()));
         settings.lines.table = settings.lines.table.or(compiled.schema.position().cloned());
-        tables.push(ProjectTable { entry, schema: compiled.schema, settings, root });
+        tables.push(ProjectTable { entry, schema: Arc::new(compiled.schema), settings, root });
         warnings.extend(compiled.warnings);
     }
     Ok(Compilation { tables, warnings: without_repeats(warnings), inputs, linked })

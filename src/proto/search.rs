@@ -108,9 +108,9 @@ pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>>
     if !missing.is_empty() {
         // Walking the folders takes only one core, so the others parse what has been found.
         let found = names.iter().filter_map(|name| near(name)).flatten().copied();
-        (elsewhere, ()) = rayon::join(
+        (elsewhere, ()) = parallel::join(
             || everywhere(origin, Filter::Declaring(&missing)),
-            || File::parse_all(found),
+            || File::parse_all(found.clone()),
         );
     }
     let elsewhere = elsewhere.homes(&names);

@@ -13,6 +13,7 @@ use super::search::Wanted;
 use super::{ProtoError, link, search};
 use crate::error::{Error, Result};
 use crate::files::Files;
+use crate::parallel;
 
 /// Where messages come from.
 pub(crate) struct Workspace<'a>(pub(super) Origin<'a>);
@@ -69,8 +70,10 @@ impl<'a> Workspace<'a> {
     ) -> Result<(Linked, ImportGraph)> {
         let link = |homes: &[Arc<File>]| {
             // These files are certain to be needed, so they are parsed while their imports are read.
-            let (graph, ()) =
-                rayon::join(|| ImportGraph::load(&self.0, homes), || File::parse_all(homes.iter()));
+            let (graph, ()) = parallel::join(
+                || ImportGraph::load(&self.0, homes),
+                || File::parse_all(homes.iter()),
+            );
             let graph = graph?;
             Ok((
                 link::link(

@@ -24,11 +24,12 @@ struct FieldJson<'a> {
     description: Option<String>,
     default_value_expression: Option<String>,
     policy_tags: Option<PolicyTagsJson>,
-    max_length: Option<Value>,
-    precision: Option<Value>,
-    scale: Option<Value>,
-    timestamp_precision: Option<Value>,
-    range_element_type: Option<Value>,
+    // These are rare, and boxing them halves the memory that a wide schema takes.
+    max_length: Option<Box<Value>>,
+    precision: Option<Box<Value>>,
+    scale: Option<Box<Value>>,
+    timestamp_precision: Option<Box<Value>>,
+    range_element_type: Option<Box<Value>>,
     #[serde(borrow)]
     fields: Option<Vec<FieldJson<'a>>>,
     #[serde(flatten)]
@@ -105,8 +106,10 @@ impl Schema {
 }
 
 fn read_fields(fields: Vec<FieldJson>, parent: &str, file: Option<&Arc<Source>>) -> Result<Schema> {
-    let columns = fields.into_iter().map(|field| read_field(field, parent, file));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let mut columns = Vec::with_capacity(fields.len());
+    for field in fields {
+        columns.push(read_field(field, parent, file)?);
+    }
     limits::check_distinct(parent, &columns)?;
     Ok(Schema::new(columns))
 }
@@ -159,7 +162,7 @@ fn read_type(field: &FieldJson) -> Result<Type, SchemaError> {
     }
     let kind = Kind::parse(&field.ty)?;
     // The API writes 64-bit numbers as strings, and people do not.
-    let number = |value: &Option<Value>| match value {
+    let number = |value: &Option<Box<Value>>| match value {
         None => Ok(None),
         Some(value) => (value.as_u64().or_else(|| value.as_str()?.parse().ok()).map(Some))
             .ok_or_else(|| SchemaError::BadParameters(format!("{}({value})", field.ty))),

@@ -11,6 +11,8 @@ mod origin;
 mod source;
 mod types;
 
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use crate::error::problem_kind;
@@ -219,7 +221,7 @@ impl PartialEq for Schema {
     }
 }
 /// The form in which BigQuery compares column names.
-pub(crate) fn fold_case(name: &str) -> std::borrow::Cow<'_, str> {
+pub(crate) fn fold_case(name: &str) -> Cow<'_, str> {
     if name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) {
         name.to_lowercase().into()
     } else {
@@ -228,14 +230,25 @@ pub(crate) fn fold_case(name: &str) -> std::borrow::Cow<'_, str> {
 }
 
 /// The columns of one RECORD by name, ignoring case.
-pub(crate) struct ByName<'a>(foldhash::HashMap<std::borrow::Cow<'a, str>, &'a Column>);
+pub(crate) struct ByName<'a> {
+    columns: &'a [Column],
+    /// Most schemas are compared in the order of their columns, and so need no map.
+    next: Cell<usize>,
+    map: OnceCell<foldhash::HashMap<Cow<'a, str>, usize>>,
+}
 
 impl<'a> ByName<'a> {
     pub fn new(schema: &'a Schema) -> Self {
-        Self(schema.columns.iter().map(|column| (fold_case(&column.name), column)).collect())
+        Self { columns: &schema.columns, next: Cell::new(0), map: OnceCell::new() }
     }
 
     pub fn get(&self, name: &str) -> Option<&'a Column> {
-        self.0.get(&*fold_case(name)).copied()
+        let mut index = self.next.get();
+        if self.columns.get(index).is_none_or(|column| column.name != name) {
+            let names = || self.columns.iter().map(|column| fold_case(&column.name));
+            index = *self.map.get_or_init(|| names().zip(0..).collect()).get(&*fold_case(name))?;
+        }
+        self.next.set((index + 1) % self.columns.len());
+        Some(&self.columns[index])
     }
 }

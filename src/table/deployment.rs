@@ -62,7 +62,7 @@ impl Store {
             changes: [&plan.changes[..], &table.warnings].concat(),
         });
         let mut report = Report { tables: reports.collect() };
-        report.share_remedies(tables.iter().map(|(table, _)| &table.schema));
+        report.share_remedies(tables.iter().map(|(table, _)| table.schema()));
         Ok(Plan { report, store, consent, tables })
     }
 }

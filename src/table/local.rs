@@ -56,7 +56,11 @@ impl Local {
     }
 
     pub fn read(&self, id: &TableId) -> Result<Option<Value>> {
-        read(&self.path(id)?)
+        // Finding the file means skimming all of them, so the likely one is read meanwhile.
+        let own = self.own_path(id);
+        let (path, resource) = parallel::join(|| self.path(id), || read(&own));
+        let path = path?;
+        if path == own { resource } else { read(&path) }
     }
 
     /// The names of the dataset's tables.
@@ -71,9 +75,12 @@ impl Local {
         Ok(ids.into_iter().filter(|id| id.dataset_id() == *dataset).map(|id| id.table).collect())
     }
 
+    fn own_path(&self, id: &TableId) -> PathBuf {
+        self.folder.join(format!("{}.json", utf8_percent_encode(&id.to_string(), ESCAPED)))
+    }
+
     fn path(&self, id: &TableId) -> Result<PathBuf> {
-        let own =
-            self.folder.join(format!("{}.json", utf8_percent_encode(&id.to_string(), ESCAPED)));
+        let own = self.own_path(id);
         let index = self.index()?;
         let others = index.tables.get(id).into_iter().flatten().filter(|path| **path != own);
         let mut files = own.exists().then_some(&own).into_iter().chain(others).cloned();

@@ -82,7 +82,7 @@ impl TablePlan {
             deferred
                 .push(to_table(ChangeKind::ExpiryChanged { before: None, after: Expiry::Never }));
         }
-        let step = Step { live: None, body, schema: table.schema.clone(), deferred };
+        let step = Step { live: None, body, schema: table.schema().clone(), deferred };
         Ok(Self { changes, step: Some(step) })
     }
 

@@ -11,7 +11,7 @@ use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(crate) id: TableId,
-    pub(crate) schema: Schema,
+    pub(crate) schema: Arc<Schema>,
     pub(crate) settings: Settings,
     /// Every column that its project has had, which tells the retired ones from other people's.
     pub(crate) recorded: Option<Schema>,
@@ -25,7 +25,7 @@ impl Table {
     pub fn new(id: &str, schema: Schema) -> Result<Self> {
         Ok(Self {
             id: TableId::parse(id)?,
-            schema,
+            schema: Arc::new(schema),
             settings: Settings::default(),
             recorded: None,
             warnings: Vec::new(),

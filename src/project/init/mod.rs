@@ -227,7 +227,7 @@ impl NewConfig<'_> {
 
     fn schema_of(&self, message: &str, unsigned: Unsigned) -> Result<Schema> {
         let (_, project) = self.compile(&[NewTable::of(message, unsigned)])?;
-        Ok(project.tables[0].schema.clone())
+        Ok(project.tables[0].schema().clone())
     }
 
     fn compile(&self, tables: &[NewTable]) -> Result<(String, Project)> {
