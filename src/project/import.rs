@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::files::{Disk, FileError, MAX_DATA_MIB, write_if_changed};
 use crate::proto::options;
 use crate::schema::Schema;
-use crate::table::{Settings, TableId};
+use crate::table::{Resource, Settings, TableId};
 
 pub(crate) struct Import {
     pub proto: String,
@@ -28,8 +28,8 @@ impl Import {
         Self::new(&schema, &resource, TableId::of_resource(&resource).as_ref(), message)
     }
 
-    pub fn of_table(id: &TableId, resource: &Value, message: &str) -> Result<Self> {
-        Self::new(&Schema::from_resource(resource)?, resource, Some(id), message)
+    pub fn of_table(id: &TableId, resource: &Resource, message: &str) -> Result<Self> {
+        Self::new(&resource.schema()?, &resource.other, Some(id), message)
     }
 
     fn new(schema: &Schema, resource: &Value, id: Option<&TableId>, message: &str) -> Result<Self> {

@@ -96,10 +96,10 @@ impl Schema {
         Ok(schema)
     }
 
-    /// The schema of a table resource from a server. A table may have none.
+    /// Reads the `schema` of a table resource from a server, which may have no fields.
     #[cfg(feature = "bigquery")]
-    pub(crate) fn from_resource(resource: &Value) -> Result<Self> {
-        let fields = Option::deserialize(&resource["schema"]["fields"])
+    pub(crate) fn from_server(json: &str) -> Result<Self> {
+        let DocumentJson { fields, .. } = serde_json::from_str(json)
             .map_err(|error| SchemaError::NotASchema(error.to_string()))?;
         read_fields(fields.unwrap_or_default(), "", None)
     }

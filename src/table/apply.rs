@@ -3,17 +3,16 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use serde_json::Value;
 
 use super::Table;
 use super::acceptance::{Acceptance, ChangeSet};
 use super::consent::Consent;
 use super::plan::{Step, TablePlan, actual_expiry};
 use super::reply::{Dataset, StoreError, Written};
+use super::resource::Resource;
 use super::store::Connection;
 use crate::error::Result;
 use crate::evolve::{Change, Differ, Refusal, Report, Rule, headline};
-use crate::schema::Schema;
 
 const MAX_CONFLICTS: usize = 20;
 const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -43,7 +42,7 @@ impl Applier<'_> {
             replanned = match written {
                 Written::Done(reply) => {
                     if step.live.is_none() && !accepted.has(Rule::ExpiryInherited) {
-                        remarks.extend(actual_expiry(&table.settings, &reply));
+                        remarks.extend(actual_expiry(&table.settings, &reply.other));
                     }
                     self.verify(table, step, reply)?
                 }
@@ -71,9 +70,8 @@ impl Applier<'_> {
     }
 
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
-    fn verify(&self, table: &Table, step: &Step, reply: Value) -> Result<TablePlan> {
-        let lost =
-            Differ::on_table(&Schema::from_resource(&reply)?, &step.schema, None, &table.situation);
+    fn verify(&self, table: &Table, step: &Step, reply: Resource) -> Result<TablePlan> {
+        let lost = Differ::on_table(&reply.schema()?, &step.schema, None, &table.situation);
         let rest = TablePlan::update(table, reply, self.consent)?;
         let deferred = ChangeSet::of(&step.deferred);
         let mut undone = Vec::new();

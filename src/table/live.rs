@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use super::deployment::Progress;
 use super::reply::StoreError;
-use super::resource::other_type;
+use super::resource::{Resource, other_type};
 use super::store::{Connection, Store};
 use super::{DatasetId, IdPart, Settings, SettingsError, TableId};
 use crate::error::{Error, Result};
@@ -102,7 +101,7 @@ async fn read_table(store: &Connection, id: TableId) -> Result<Option<Found>> {
         }
         Err(error) => return Err(error),
     };
-    Ok(Some(match other_type(&resource) {
+    Ok(Some(match other_type(&resource.other) {
         Some(kind) => Found::Other(kind),
         None => LiveTable::of(id, &resource)
             .map_or_else(Found::Unreadable, |table| Found::Table(Box::new(table))),
@@ -111,13 +110,13 @@ async fn read_table(store: &Connection, id: TableId) -> Result<Option<Found>> {
 
 impl LiveTable {
     /// Fails for a column that neither a config nor a schema file could hold.
-    fn of(id: TableId, resource: &Value) -> Result<Self> {
-        let schema = Schema::from_resource(resource)?;
+    fn of(id: TableId, resource: &Resource) -> Result<Self> {
+        let schema = resource.schema()?;
         check_names("", &schema.columns)?;
         for (path, column) in schema.flatten() {
             column.ty.check().map_err(|problem| problem.in_column(&path))?;
             check_names(&path, column.fields())?;
         }
-        Ok(Self { id, schema, settings: Settings::from_resource(resource)? })
+        Ok(Self { id, schema, settings: Settings::from_resource(&resource.other)? })
     }
 }

@@ -2,21 +2,22 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::TableId;
 use super::reply::Written;
+use super::resource::Resource;
 use crate::error::{Error, Problem, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, write_if_changed};
 use crate::parallel;
 use crate::schema::limits::check_json_size;
-use crate::source::shown;
+use crate::source::{Source, shown};
 
 /// Windows has no colons in file names.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b':').add(b'%');
@@ -55,7 +56,7 @@ impl Local {
         format!("the local folder {}", shown(&self.folder))
     }
 
-    pub fn read(&self, id: &TableId) -> Result<Option<Value>> {
+    pub fn read(&self, id: &TableId) -> Result<Option<Resource>> {
         // Finding the file means skimming all of them, so the likely one is read meanwhile.
         let own = self.own_path(id);
         let (path, resource) = parallel::join(|| self.path(id), || read(&own));
@@ -101,16 +102,13 @@ impl Local {
                 Disk.list(&self.folder)?.into_iter().filter(|entry| entry.name.ends_with(".json"));
             let paths: Vec<_> = names.map(|entry| self.folder.join(entry.name)).collect();
             let mut index = Index::default();
-            for (path, head) in paths.iter().zip(parallel::map(&paths, |path| parse::<Head>(path)))
-            {
-                match head {
-                    Ok(head) => {
-                        let id = head.and_then(|head| {
-                            TableId::of_resource(&json!({ "tableReference": head.table_reference }))
-                        });
-                        id.into_iter()
-                            .for_each(|id| index.tables.entry(id).or_default().push(path.clone()));
-                    }
+            let id_in = |path: &PathBuf| -> Result<_> {
+                Ok(read(path)?.and_then(|table| TableId::of_resource(&table.other)))
+            };
+            for (path, id) in paths.iter().zip(parallel::map(&paths, id_in)) {
+                match id {
+                    Ok(Some(id)) => index.tables.entry(id).or_default().push(path.clone()),
+                    Ok(None) => {}
                     Err(error) => drop(index.unreadable.get_or_insert(error)),
                 }
             }
@@ -140,7 +138,7 @@ impl Local {
     pub async fn write(
         &self,
         id: &TableId,
-        expected: Option<&Value>,
+        expected: Option<&Resource>,
         patch: &Value,
     ) -> Result<Written> {
         let _turn = self.turn.lock().await;
@@ -149,35 +147,29 @@ impl Local {
         let _lock = self.lock_out_other_processes().await?;
 
         let path = self.path(id)?;
-        let current = read(&path)?;
-        if current.as_ref() != expected {
+        let file = Disk.read_text(&path, MAX_DATA_MIB)?;
+        if file.as_ref().map(parse).transpose()?.as_ref() != expected {
             return Ok(Written::Conflict);
         }
-        let mut resource =
-            current.unwrap_or_else(|| json!({ "kind": "bigquery#table", "type": "TABLE" }));
+        let mut resource = match &file {
+            Some(file) => parse(file)?,
+            None => json!({ "kind": "bigquery#table", "type": "TABLE" }),
+        };
         json_patch::merge(&mut resource, patch);
-        write_if_changed(&path, &format!("{resource:#}\n"))?;
-        Ok(Written::Done(resource))
+        let new_file = Source::new(&path, format!("{resource:#}\n"));
+        let written = parse(&new_file)?;
+        write_if_changed(&path, &new_file.text)?;
+        Ok(Written::Done(written))
     }
 }
 
-/// The part of a resource that says which table it is.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a map")]
-struct Head {
-    #[serde(default)]
-    table_reference: Value,
+fn read(path: &Path) -> Result<Option<Resource>> {
+    Disk.read_text(path, MAX_DATA_MIB)?.as_ref().map(parse).transpose()
 }
 
-fn read(path: &Path) -> Result<Option<Value>> {
-    Ok(parse(path)?.map(Value::Object))
-}
-
-fn parse<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(source) = Disk.read_text(path, MAX_DATA_MIB)? else { return Ok(None) };
+fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
     check_json_size(source.text.as_bytes()).map_err(|problem| problem.at(&source.at_line(1)))?;
-    let invalid = |error: serde_json::Error| {
+    serde_json::from_str(&source.text).map_err(|error| {
         LocalError::NotAResource(error.to_string()).at(&source.at_line(error.line().max(1)))
-    };
-    serde_json::from_str(&source.text).map(Some).map_err(invalid)
+    })
 }

@@ -49,6 +49,7 @@ pub use {
 pub(crate) use {
     id::DatasetId,
     live::{Found, LiveTable, Selection},
+    resource::Resource,
 };
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

@@ -2,17 +2,16 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::consent::Consent;
 use super::reply::{Dataset, StoreError};
-use super::resource::{expiry_of, other_type};
+use super::resource::{Resource, expiry_of, other_type};
 use super::validate::validate_clustering;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Rule, Target};
-use crate::schema::Schema;
-use crate::schema::{Expiry, Partitioning};
+use crate::schema::{Expiry, Partitioning, Schema};
 
 pub(crate) struct TablePlan {
     pub changes: Vec<Change>,
@@ -21,7 +20,7 @@ pub(crate) struct TablePlan {
 
 pub(super) struct Step {
     /// The table that `body` patches. Without one, `body` creates it.
-    pub live: Option<Value>,
+    pub live: Option<Resource>,
     pub body: Value,
     /// The columns that `body` holds, or leaves in place.
     pub schema: Schema,
@@ -86,16 +85,15 @@ impl TablePlan {
         Ok(Self { changes, step: Some(step) })
     }
 
-    pub(super) fn update(table: &Table, live: Value, consent: &Consent) -> Result<Self> {
-        if let Some(kind) = other_type(&live) {
+    pub(super) fn update(table: &Table, live: Resource, consent: &Consent) -> Result<Self> {
+        if let Some(kind) = other_type(&live.other) {
             return Err(StoreError::NotATable { table: table.id.to_string(), kind }.into());
         }
         let unreadable =
             |reason: String| StoreError::BadReply { subject: table.id.to_string(), reason };
-        let live_schema =
-            Schema::from_resource(&live).map_err(|error| unreadable(error.message()))?;
+        let live_schema = live.schema().map_err(|error| unreadable(error.message()))?;
         let live_settings =
-            Settings::from_resource(&live).map_err(|error| unreadable(error.message()))?;
+            Settings::from_resource(&live.other).map_err(|error| unreadable(error.message()))?;
         let evolution = Differ::on_table(
             &live_schema,
             &table.schema,
@@ -110,7 +108,7 @@ impl TablePlan {
         changes.extend(setting_changes);
         // The Go tool's flags declare nothing of a table that exists.
         if !table.settings.is_layout_for_creation_only {
-            changes.extend(undeclared_expiries(&table.settings, &live));
+            changes.extend(undeclared_expiries(&table.settings, &live.other));
         }
         changes.iter_mut().for_each(|change| consent.permit(change));
         if changes.iter().any(Change::is_refused) || !changes.iter().any(Change::writes) {
@@ -133,8 +131,7 @@ impl TablePlan {
         }
         let mut body = patch.to_resource();
         if edits_columns {
-            body["schema"] =
-                if live["schema"].is_object() { live["schema"].clone() } else { json!({}) };
+            body["schema"] = live.schema_json().map_err(|error| unreadable(error.to_string()))?;
             schema.edit_json(&live_schema, &mut body["schema"]["fields"]);
         }
         Ok(Self { changes, step: Some(Step { live: Some(live), body, schema, deferred }) })

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::resource::Resource;
 use crate::error::problem_kind;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -41,7 +42,7 @@ problem_kind!(StoreError, Table);
 
 pub(crate) enum Written {
     /// The table as it now is.
-    Done(Value),
+    Done(Resource),
     /// The table is not as it was when we read it, and this request changed nothing.
     Conflict,
 }

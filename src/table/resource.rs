@@ -1,13 +1,45 @@
-//! A table's id and settings in the JSON of BigQuery's API.
+//! A table in the JSON of BigQuery's API.
 
 use std::time::Duration;
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::id::DatasetId;
 use super::{Settings, TableId};
 use crate::error::Result;
-use crate::schema::{Expiry, Partitioning, TimeUnit};
+use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
+
+/// An object that a store has answered with.
+#[derive(serde::Deserialize)]
+#[serde(expecting = "a map")]
+pub(crate) struct Resource {
+    /// A table's schema is most of it, and stays text, since a `Value` is slow to build and to free.
+    schema: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    pub other: Value,
+}
+
+impl Resource {
+    pub fn schema(&self) -> Result<Schema> {
+        Schema::from_server(self.schema_text())
+    }
+
+    /// The schema with every key and spelling that it has, for a write to edit.
+    pub(super) fn schema_json(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.schema_text())
+    }
+
+    fn schema_text(&self) -> &str {
+        self.schema.as_ref().map_or("{}", |schema| schema.get())
+    }
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema_text() == other.schema_text() && self.other == other.other
+    }
+}
 
 /// The API writes 64-bit numbers as strings.
 fn integer(value: &Value) -> Option<i64> {

@@ -9,6 +9,7 @@ use super::TableId;
 use super::bigquery::{BigQuery, Client};
 use super::local::Local;
 use super::reply::{Dataset, Written};
+use super::resource::Resource;
 use crate::error::Result;
 use crate::files::{current_dir, join};
 
@@ -58,7 +59,7 @@ pub(crate) enum Connection {
 }
 
 impl Connection {
-    pub async fn table(&self, id: &TableId) -> Result<Option<Value>> {
+    pub async fn table(&self, id: &TableId) -> Result<Option<Resource>> {
         match self {
             Self::BigQuery(client) => client.table(id).await,
             Self::Local(local) => local.read(id),
@@ -89,7 +90,12 @@ impl Connection {
     }
 
     /// Patches the table only if it is still `live`.
-    pub(super) async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
+    pub(super) async fn patch(
+        &self,
+        id: &TableId,
+        live: &Resource,
+        patch: &Value,
+    ) -> Result<Written> {
         match self {
             Self::BigQuery(client) => client.patch(id, live, patch).await,
             Self::Local(local) => local.write(id, Some(live), patch).await,

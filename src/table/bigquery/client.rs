@@ -19,6 +19,7 @@ use crate::schema::limits::check_json_size;
 use crate::table::TableId;
 use crate::table::id::DatasetId;
 use crate::table::reply::{Dataset, StoreError, Written};
+use crate::table::resource::Resource;
 use crate::text::with_causes;
 
 const GOOGLE: &str = "https://bigquery.googleapis.com";
@@ -160,7 +161,7 @@ impl Client {
         Call { method, url, rate, etag: None, body: None, subject, permissions }
     }
 
-    async fn send(&self, call: &Call<'_>) -> Result<Value, Failure> {
+    async fn send(&self, call: &Call<'_>) -> Result<Resource, Failure> {
         let delay = self.options.retry_delay;
         let backoff = ExponentialBuilder::new()
             .with_min_delay(delay)
@@ -183,7 +184,7 @@ impl Client {
             .await
     }
 
-    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Failure> {
+    async fn send_once(&self, call: &Call<'_>) -> Result<Resource, Failure> {
         let _slot = self.in_flight.acquire().await;
         let mut request = self.http.request(call.method.clone(), call.url.clone());
         let mut token = None;
@@ -204,11 +205,12 @@ impl Client {
         let response = request.send().await.map_err(Failure::Transport)?;
         let status = response.status();
         let bytes = self.read_body(response).await?;
-        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        if status.is_success() && body.is_object() {
-            return Ok(body);
-        }
-        let mut failure = Failure::of_reply(status.as_u16(), &body);
+        let mut failure =
+            match serde_json::from_str::<Resource>(str::from_utf8(&bytes).unwrap_or_default()) {
+                Ok(body) if status.is_success() => return Ok(body),
+                Ok(body) => Failure::of_reply(status.as_u16(), &body.other),
+                Err(_) => Failure::Page { status: status.as_u16() },
+            };
         // A server may quote the token that it did not like.
         if let (Failure::Api { message, .. }, Some(token)) = (&mut failure, token) {
             *message = message.replace(&token, "[token]");
@@ -255,7 +257,7 @@ impl Client {
             .map_or(root.to_owned(), |credentials| format!("{root}, with {}", credentials.source))
     }
 
-    pub async fn table(&self, id: &TableId) -> Result<Option<Value>> {
+    pub async fn table(&self, id: &TableId) -> Result<Option<Resource>> {
         let call = self.call(Operation::GetTable(&id.table), &id.dataset_id());
         match self.send(&call).await {
             Ok(table) => Ok(Some(table)),
@@ -277,7 +279,7 @@ impl Client {
                 call.url.query_pairs_mut().append_pair("pageToken", &token);
             }
             let page = match self.send(&call).await {
-                Ok(page) => page,
+                Ok(page) => page.other,
                 Err(failure) => return Err(self.error(call, failure)),
             };
             for table in page["tables"].as_array().into_iter().flatten() {
@@ -299,7 +301,7 @@ impl Client {
     pub async fn dataset(&self, id: &TableId) -> Result<Dataset> {
         let call = self.call(Operation::GetDataset, &id.dataset_id());
         match self.send(&call).await {
-            Ok(dataset) => Ok(Dataset::Present(dataset)),
+            Ok(dataset) => Ok(Dataset::Present(dataset.other)),
             Err(Failure::Api { status: 404, .. }) => Ok(Dataset::Missing),
             Err(failure) if failure.is_denial() => Ok(Dataset::Unreadable),
             Err(failure) => Err(self.error(call, failure)),
@@ -331,8 +333,8 @@ impl Client {
         }
     }
 
-    pub async fn patch(&self, id: &TableId, live: &Value, patch: &Value) -> Result<Written> {
-        let Some(etag) = live["etag"].as_str().filter(|etag| !etag.is_empty()) else {
+    pub async fn patch(&self, id: &TableId, live: &Resource, patch: &Value) -> Result<Written> {
+        let Some(etag) = live.other["etag"].as_str().filter(|etag| !etag.is_empty()) else {
             let reason = "the table has no etag, so a write could undo someone else's".to_owned();
             return Err(StoreError::BadReply { subject: id.to_string(), reason }.into());
         };
@@ -349,7 +351,7 @@ impl Client {
             without_tags = patch.clone();
             if omit_unchanged_tags(
                 without_tags.pointer_mut("/schema/fields"),
-                &live["schema"]["fields"],
+                &live.schema_json().unwrap_or_default()["fields"],
             ) {
                 reply = self.send(&call(&without_tags)).await;
             }
