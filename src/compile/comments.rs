@@ -43,13 +43,23 @@ pub(super) fn describe(comments: &Comments, profile: Profile, max_chars: usize) 
     format!("{}\n\n{}", start(&comments.leading), start(&comments.trailing)).trim().to_owned()
 }
 
+/// Much quicker than `str::lines`, which every column's description would wait for.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).map(move |end| {
+        let line = &text[start..end];
+        start = end + 1;
+        line.strip_suffix('\r').unwrap_or(line)
+    })
+}
+
 /// Takes off the indentation that all lines share, and the white space around the whole.
 pub(super) fn dedent(comment: &str) -> String {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let shared =
-        comment.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+        lines(comment).filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
     let mut text = String::with_capacity(comment.len());
-    for line in comment.lines() {
+    for line in lines(comment) {
         let line = &line[shared.min(indent(line))..];
         text.push_str(if text.is_empty() { line.trim_start() } else { line });
         if !text.is_empty() {

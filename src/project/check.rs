@@ -117,6 +117,7 @@ impl Project {
         let updates: Vec<_> =
             updates.filter_map(|(verdict, update)| Some((verdict, update.as_ref()?))).collect();
         let written = parallel::try_map(&updates, |(verdict, update)| update.write(verdict))?;
+        parallel::drop_all(review.verdicts);
         Ok(Generated { report, written: written.concat() })
     }
 

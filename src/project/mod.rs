@@ -296,9 +296,10 @@ impl Project {
 
     /// Refuses settings, defaults and policy tags that BigQuery would refuse.
     pub(crate) fn validate(&self) -> Result<()> {
-        self.tables
-            .iter()
-            .try_for_each(|table| validate(&table.schema, &self.settings_in_env(table)))
+        parallel::try_map(&self.tables, |table| {
+            validate(&table.schema, &self.settings_in_env(table))
+        })?;
+        Ok(())
     }
 
     /// Every entry, selected or not.

@@ -9,6 +9,7 @@ use super::baseline::Baseline;
 use super::marks::{FieldId, Marks, for_each_field};
 use super::verdict::{Parent, Verdict};
 use crate::error::Result;
+use crate::parallel;
 use crate::proto::FieldType;
 use crate::schema::{ByName, Schema};
 
@@ -37,14 +38,19 @@ impl Tags {
             old_messages: HashSet::default(),
             retired: Vec::new(),
         };
-        for verdict in verdicts {
+        let tagged = parallel::map(verdicts, |verdict| {
+            has_tags(&verdict.schema, &verdict.baselines).then_some(verdict)
+        });
+        for verdict in tagged.into_iter().flatten() {
             tags.note_table(&verdict.schema, &verdict.baselines);
         }
         for table in project.compile_unselected_with_tags()? {
             // The files of a table that is not selected may be in any state, and are read again below.
             let baselines: Vec<_> =
                 parents.iter().map(|parent| parent.baselines.of(&table).ok().flatten()).collect();
-            tags.note_table(&table.schema, &baselines);
+            if has_tags(&table.schema, &baselines) {
+                tags.note_table(&table.schema, &baselines);
+            }
         }
         for (index, parent) in parents.iter().enumerate() {
             for schema in parent.baselines.of_other_tables(project) {
@@ -106,9 +112,6 @@ impl Tags {
 
     fn note_table(&mut self, schema: &Schema, baselines: &[Option<Baseline>]) {
         let olds: Vec<_> = baselines.iter().flatten().map(|baseline| &*baseline.schema).collect();
-        if !schema.holds_known_tag() && !olds.iter().any(|old| old.holds_known_tag()) {
-            return;
-        }
         self.note_tags(schema, None);
         for (parent, baseline) in baselines.iter().enumerate() {
             let Some(baseline) = baseline else { continue };
@@ -139,6 +142,10 @@ impl Tags {
             }
         });
     }
+}
+
+fn has_tags(schema: &Schema, baselines: &[Option<Baseline>]) -> bool {
+    schema.holds_known_tag() || baselines.iter().flatten().any(|old| old.schema.holds_known_tag())
 }
 
 /// Gives a baseline's messages the names that they have now. `parents` is this RECORD in each baseline.

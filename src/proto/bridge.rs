@@ -21,6 +21,8 @@ pub(super) struct Bridge<'a> {
     /// The offsets at which a line is broken in two.
     line_breaks: Vec<usize>,
     is_in_extend: bool,
+    /// Inside a service: where its body starts, and how many blocks are open.
+    service: Option<(usize, usize)>,
     has_message_set: bool,
     pub edition: Option<Token<'a>>,
 }
@@ -33,12 +35,15 @@ impl<'a> Bridge<'a> {
             hidden_names: Vec::new(),
             line_breaks: Vec::new(),
             is_in_extend: false,
+            service: None,
             has_message_set: false,
             edition: None,
         };
         for_each_statement(text, |statement| {
-            bridge.statement(statement);
-            bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
+            if !bridge.skip_in_service(statement) {
+                bridge.statement(statement);
+                bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
+            }
         });
         bridge
     }
@@ -89,6 +94,25 @@ impl<'a> Bridge<'a> {
 
     fn replace(&mut self, token: Token, replacement: impl Into<String>) {
         self.edits.push((token.start..token.end(), replacement.into()));
+    }
+
+    /// Services are often much of a file, and no column depends on them, so protox is not shown
+    /// their bodies. Returns `true` if the statement is in one.
+    fn skip_in_service(&mut self, tokens: &[Token]) -> bool {
+        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return false };
+        self.service = match (self.service, first.text, last.text) {
+            (None, "service", "{") if tokens.len() == 3 => Some((last.end(), 1)),
+            (Some((start, 1)), "}", _) => {
+                self.blank(start..last.start);
+                None
+            }
+            (Some((start, open)), "}", _) => Some((start, open - 1)),
+            (Some((start, 1)), "rpc", "{") => Some((start, 2)),
+            (service, "rpc" | "option" | ";", ";") => service,
+            // In a service this is a syntax error, which protox will report.
+            _ => None,
+        };
+        self.service.is_some()
     }
 
     fn statement(&mut self, tokens: &[Token<'a>]) {

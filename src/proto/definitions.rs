@@ -47,12 +47,12 @@ impl Definitions {
         if package == "google.protobuf" || package.starts_with("google.protobuf.") {
             locations.clear();
         }
-        let locations =
-            locations.into_iter().filter(|location| is_message_or_field(&location.path));
+        locations.retain(|location| is_message_or_field(&location.path));
+        locations.sort_by(|a, b| a.path.cmp(&b.path));
         let mut builder = Builder {
             source,
             syntax,
-            locations: locations.map(|mut l| (std::mem::take(&mut l.path), l)).collect(),
+            locations,
             path: vec![FILE_MESSAGES],
             definitions: Self::default(),
         };
@@ -73,7 +73,8 @@ fn is_message_or_field(path: &[i32]) -> bool {
 struct Builder<'a> {
     source: &'a Arc<Source>,
     syntax: Syntax,
-    locations: HashMap<Vec<i32>, Location>,
+    /// In the order of their paths.
+    locations: Vec<Location>,
     path: Vec<i32>,
     definitions: Definitions,
 }
@@ -119,11 +120,15 @@ impl Builder<'_> {
 
     /// The comments and the line of the element at the current path.
     fn locate(&mut self) -> (Comments, Option<Position>) {
-        let Some(location) = self.locations.remove(&self.path) else { return Default::default() };
+        let Ok(index) = self.locations.binary_search_by(|location| location.path.cmp(&self.path))
+        else {
+            return Default::default();
+        };
+        let location = &mut self.locations[index];
         let line = location.span.first().and_then(|&line| usize::try_from(line).ok());
         let comments = Comments {
-            leading: location.leading_comments.unwrap_or_default().into(),
-            trailing: location.trailing_comments.unwrap_or_default().into(),
+            leading: location.leading_comments.take().unwrap_or_default().into(),
+            trailing: location.trailing_comments.take().unwrap_or_default().into(),
         };
         (comments, line.map(|line| self.source.at_line(line + 1)))
     }

@@ -191,3 +191,16 @@ fn ctrl_c_stops_a_local_apply() {
     assert!(lines.any(|line| line.unwrap() == "p.d.t: interrupted"));
     assert_eq!(child.wait().unwrap().code(), Some(2));
 }
+
+#[test]
+fn a_service_moves_no_line_and_hides_no_message() {
+    let sandbox = Sandbox::new();
+    let service = "// The service.\nservice S {\n  option deprecated = true;\n  // A call.\n  \
+        rpc A(M) returns (M) { option deprecated = true; };\n  rpc B(M) returns (stream M);\n}";
+    sandbox.write("m.proto", proto(&format!("{service} message M {{\n  Nothing id = 1;\n}}")));
+    sandbox.run("schema -m t.M").exits(2).says("| Nothing id = 1;");
+    sandbox.edit("m.proto", "Nothing", "string");
+    assert!(!sandbox.run("schema -m t.M --format ddl").exits(0).mentions("description"));
+    sandbox.edit("m.proto", "} message M", " message M");
+    sandbox.run("schema -m t.M").exits(2).says("correct the syntax");
+}
