@@ -10,7 +10,7 @@ use super::{Exit, UsageError, output, project, reports};
 use crate::error::Result;
 use crate::evolve::Rule;
 use crate::project::Project;
-use crate::table::{Applied, Consent, Outcome, Plan};
+use crate::table::{Applied, Consent, Outcome, Plan, Store};
 use crate::text::counted;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,10 +25,16 @@ pub(super) enum Action {
 }
 
 pub(super) fn run(args: &DeployArgs, action: Action) -> Result<Exit> {
-    run_on(project::load(&args.project.builder())?, args, action)
+    let store = args.store.store().reading_ahead()?;
+    run_on(project::load(&args.project.builder())?, &store, args, action)
 }
 
-pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Result<Exit> {
+pub(super) fn run_on(
+    project: &Project,
+    store: &Store,
+    args: &DeployArgs,
+    action: Action,
+) -> Result<Exit> {
     let tables = match project.checked_tables() {
         Ok(tables) => tables,
         Err(error) => {
@@ -41,7 +47,7 @@ pub(super) fn run_on(project: &Project, args: &DeployArgs, action: Action) -> Re
             return Ok(Exit::Refused);
         }
     };
-    let (consent, store) = (consent(project, args)?, args.store.store());
+    let consent = consent(project, args)?;
     block_on(async {
         let place = store.describe().await?;
         let progress = progress_bar("reading", tables.len());

@@ -213,6 +213,7 @@ pub(super) fn run(arguments: &[OsString]) -> Result<Exit> {
     }
     deploy::run_on(
         project,
+        &flags.deploy.store.store(),
         &flags.deploy,
         if flags.force { Action::Apply } else { Action::AskAndApply },
     )

@@ -29,7 +29,7 @@ impl Import {
     }
 
     pub fn of_table(id: &TableId, resource: &Resource, message: &str) -> Result<Self> {
-        Self::new(&resource.schema()?, &resource.other, Some(id), message)
+        Self::new(resource.schema()?, &resource.other, Some(id), message)
     }
 
     fn new(schema: &Schema, resource: &Value, id: Option<&TableId>, message: &str) -> Result<Self> {

@@ -71,7 +71,7 @@ impl Applier<'_> {
 
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
     fn verify(&self, table: &Table, step: &Step, reply: Resource) -> Result<TablePlan> {
-        let lost = Differ::on_table(&reply.schema()?, &step.schema, None, &table.situation);
+        let lost = Differ::on_table(reply.schema()?, &step.schema, None, &table.situation);
         let rest = TablePlan::update(table, reply, self.consent)?;
         let deferred = ChangeSet::of(&step.deferred);
         let mut undone = Vec::new();

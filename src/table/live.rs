@@ -111,7 +111,7 @@ async fn read_table(store: &Connection, id: TableId) -> Result<Option<Found>> {
 impl LiveTable {
     /// Fails for a column that neither a config nor a schema file could hold.
     fn of(id: TableId, resource: &Resource) -> Result<Self> {
-        let schema = resource.schema()?;
+        let schema = resource.schema()?.clone();
         check_names("", &schema.columns)?;
         for (path, column) in schema.flatten() {
             column.ty.check().map_err(|problem| problem.in_column(&path))?;

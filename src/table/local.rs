@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -22,6 +23,9 @@ use crate::source::{Source, shown};
 /// Windows has no colons in file names.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b':').add(b'%');
 
+/// A run may need few of the tables in a large folder.
+const MAX_KEPT_BYTES: usize = 8 << 20;
+
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum LocalError {
     #[error("this is not a table resource: {0}")]
@@ -38,6 +42,8 @@ problem_kind!(LocalError, Table);
 struct Index {
     tables: HashMap<TableId, Vec<PathBuf>>,
     unreadable: Option<Error>,
+    /// Some of the tables, so that they need not be read twice.
+    kept: Mutex<HashMap<PathBuf, Resource>>,
 }
 
 pub(crate) struct Local {
@@ -45,6 +51,12 @@ pub(crate) struct Local {
     index: std::sync::OnceLock<Result<Index>>,
     /// Tables are written one at a time.
     turn: tokio::sync::Mutex<()>,
+}
+
+impl std::fmt::Debug for Local {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.folder.fmt(f)
+    }
 }
 
 impl Local {
@@ -56,12 +68,20 @@ impl Local {
         format!("the local folder {}", shown(&self.folder))
     }
 
+    /// Reads the folder now, so that it is ready when the tables are asked for.
+    #[cfg(feature = "cli")]
+    pub fn read_ahead(&self) {
+        let _ = self.index();
+    }
+
     pub fn read(&self, id: &TableId) -> Result<Option<Resource>> {
-        // Finding the file means skimming all of them, so the likely one is read meanwhile.
-        let own = self.own_path(id);
-        let (path, resource) = parallel::join(|| self.path(id), || read(&own));
-        let path = path?;
-        if path == own { resource } else { read(&path) }
+        let path = self.path(id)?;
+        // A second read of one table must see what has been written since.
+        let kept = self.index()?.kept.lock().unwrap_or_else(PoisonError::into_inner).remove(&path);
+        match kept {
+            Some(table) => Ok(Some(table)),
+            None => read(&path),
+        }
     }
 
     /// The names of the dataset's tables.
@@ -101,13 +121,25 @@ impl Local {
             let names =
                 Disk.list(&self.folder)?.into_iter().filter(|entry| entry.name.ends_with(".json"));
             let paths: Vec<_> = names.map(|entry| self.folder.join(entry.name)).collect();
-            let mut index = Index::default();
-            let id_in = |path: &PathBuf| -> Result<_> {
-                Ok(read(path)?.and_then(|table| TableId::of_resource(&table.other)))
-            };
-            for (path, id) in paths.iter().zip(parallel::map(&paths, id_in)) {
+            let (mut index, kept_bytes) = (Index::default(), AtomicUsize::new(0));
+            let ids = parallel::map(&paths, |path| {
+                let Some(table) = read(path)? else { return Ok(None) };
+                let id = TableId::of_resource(&table.other);
+                let bytes = table.schema_text().len();
+                if kept_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes <= MAX_KEPT_BYTES
+                    && table.schema().is_ok()
+                {
+                    index
+                        .kept
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .insert(path.clone(), table);
+                }
+                Ok(id)
+            });
+            for (path, id) in paths.into_iter().zip(ids) {
                 match id {
-                    Ok(Some(id)) => index.tables.entry(id).or_default().push(path.clone()),
+                    Ok(Some(id)) => index.tables.entry(id).or_default().push(path),
                     Ok(None) => {}
                     Err(error) => drop(index.unreadable.get_or_insert(error)),
                 }

@@ -94,14 +94,10 @@ impl TablePlan {
         let live_schema = live.schema().map_err(|error| unreadable(error.message()))?;
         let live_settings =
             Settings::from_resource(&live.other).map_err(|error| unreadable(error.message()))?;
-        let evolution = Differ::on_table(
-            &live_schema,
-            &table.schema,
-            table.recorded.as_ref(),
-            &table.situation,
-        );
+        let evolution =
+            Differ::on_table(live_schema, &table.schema, table.recorded.as_ref(), &table.situation);
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
-        table.situation.dropped.judge(&mut changes, &live_schema, Target::Table, &table.situation);
+        table.situation.dropped.judge(&mut changes, live_schema, Target::Table, &table.situation);
         let edits_columns = changes.iter().any(Change::writes);
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);
@@ -132,7 +128,7 @@ impl TablePlan {
         let mut body = patch.to_resource();
         if edits_columns {
             body["schema"] = live.schema_json().map_err(|error| unreadable(error.to_string()))?;
-            schema.edit_json(&live_schema, &mut body["schema"]["fields"]);
+            schema.edit_json(live_schema, &mut body["schema"]["fields"]);
         }
         Ok(Self { changes, step: Some(Step { live: Some(live), body, schema, deferred }) })
     }

@@ -1,5 +1,6 @@
 //! A table in the JSON of BigQuery's API.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::value::RawValue;
@@ -16,13 +17,18 @@ use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 pub(crate) struct Resource {
     /// A table's schema is most of it, and stays text, since a `Value` is slow to build and to free.
     schema: Option<Box<RawValue>>,
+    #[serde(skip)]
+    columns: OnceLock<Result<Schema>>,
     #[serde(flatten)]
     pub other: Value,
 }
 
 impl Resource {
-    pub fn schema(&self) -> Result<Schema> {
-        Schema::from_server(self.schema_text())
+    pub fn schema(&self) -> Result<&Schema> {
+        self.columns
+            .get_or_init(|| Schema::from_server(self.schema_text()))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// The schema with every key and spelling that it has, for a write to edit.
@@ -30,7 +36,7 @@ impl Resource {
         serde_json::from_str(self.schema_text())
     }
 
-    fn schema_text(&self) -> &str {
+    pub(super) fn schema_text(&self) -> &str {
         self.schema.as_ref().map_or("{}", |schema| schema.get())
     }
 }

@@ -1,6 +1,6 @@
 //! Where tables live. There is no way to delete or replace one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -21,6 +21,9 @@ pub struct Store(Location);
 enum Location {
     BigQuery(BigQuery),
     Folder(PathBuf),
+    /// A folder that is being read already, and so serves only one plan.
+    #[cfg(feature = "cli")]
+    OpenFolder(Arc<Local>),
 }
 
 impl From<BigQuery> for Store {
@@ -35,6 +38,17 @@ impl Store {
         Self(Location::Folder(folder.into()))
     }
 
+    /// Starts to read a folder in the background, for a caller that has a project to compile first.
+    #[cfg(feature = "cli")]
+    pub(crate) fn reading_ahead(self) -> Result<Self> {
+        let Location::Folder(folder) = &self.0 else { return Ok(self) };
+        let local = open(folder)?;
+        let reader = local.clone();
+        // If no thread can be started, the folder is read when it is needed.
+        let _ = std::thread::Builder::new().spawn(move || reader.read_ahead());
+        Ok(Self(Location::OpenFolder(local)))
+    }
+
     /// Says where the tables are and whose credentials reach them, which it finds if need be.
     pub async fn describe(&self) -> Result<String> {
         Ok(match self.connect().await? {
@@ -46,16 +60,20 @@ impl Store {
     pub(crate) async fn connect(&self) -> Result<Connection> {
         Ok(match &self.0 {
             Location::BigQuery(bigquery) => Connection::BigQuery(bigquery.client().await?),
-            Location::Folder(folder) => {
-                Connection::Local(Local::new(join(&current_dir()?, folder)))
-            }
+            Location::Folder(folder) => Connection::Local(open(folder)?),
+            #[cfg(feature = "cli")]
+            Location::OpenFolder(local) => Connection::Local(local.clone()),
         })
     }
 }
 
+fn open(folder: &Path) -> Result<Arc<Local>> {
+    Ok(Arc::new(Local::new(join(&current_dir()?, folder))))
+}
+
 pub(crate) enum Connection {
     BigQuery(Arc<Client>),
-    Local(Local),
+    Local(Arc<Local>),
 }
 
 impl Connection {
