@@ -1,15 +1,30 @@
 //! Work on all cores. rayon is called only from functions that are not generic, since each further
 //! use would be compiled again in every build script that depends on us.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::error::Result;
 
 /// Starts the jobs in order, each when a thread is free.
 fn run(jobs: usize, job: &(dyn Fn(usize) + Sync)) {
-    if jobs > 1 { (0..jobs).par_bridge().for_each(job) } else { (0..jobs).for_each(job) }
+    if jobs <= 1 {
+        return (0..jobs).for_each(job);
+    }
+    let next = AtomicUsize::new(0);
+    let work = || loop {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        if index >= jobs {
+            break;
+        }
+        job(index);
+    };
+    rayon_core::scope(|scope| {
+        for _ in 1..rayon_core::current_num_threads().min(jobs) {
+            scope.spawn(|_| work());
+        }
+        work();
+    });
 }
 
 pub(crate) fn map<'a, T: Sync, U: Send>(items: &'a [T], map: impl Fn(&'a T) -> U + Sync) -> Vec<U> {
@@ -65,7 +80,7 @@ pub(crate) fn join<A: Send, B: Send>(
 }
 
 fn run_both(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
-    rayon::join(first, second);
+    rayon_core::join(first, second);
 }
 
 /// Freeing thousands of schemas on one core would be felt.

@@ -230,6 +230,7 @@ impl Builder {
 }
 
 /// The paths whose change should rerun the build script.
+#[inline]
 fn watched(project: &Project, out_dir: &Path) -> Result<BTreeSet<PathBuf>> {
     let config = &project.config;
     let mut paths: BTreeSet<_> = project.inputs.iter().cloned().collect();

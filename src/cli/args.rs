@@ -35,6 +35,7 @@ pub(super) struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Print a schema
     #[command(after_help = "Examples:

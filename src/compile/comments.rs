@@ -15,7 +15,7 @@ pub(super) fn describe_column(
     match note {
         None => comment,
         Some(note) if comment.is_empty() => note,
-        Some(note) => format!("{comment}\n{note}"),
+        Some(note) => comment + "\n" + &note,
     }
 }
 

@@ -134,7 +134,7 @@ impl<'a> Expansion<'a> {
         let cuts_before = self.cuts;
         let mut fields: Vec<&Field> = message.fields.iter().collect();
         if message.options.order_by_number {
-            fields.sort_by_key(|field| field.number);
+            fields.sort_unstable_by_key(|field| field.number);
         }
 
         self.open.push(id);

@@ -187,8 +187,9 @@ pub(super) fn join<'a>(mut sides: Vec<Side<'a, '_>>) -> Option<Comparison<'a>> {
     }
 
     // The report is that of the first parent that has the table.
-    sides.sort_by_key(|side| !side.comparison.is_continued);
-    let mut comparisons = sides.into_iter().map(|side| side.comparison);
+    let first = sides.iter().position(|side| side.comparison.is_continued).unwrap_or(0);
+
+    let mut comparisons = sides.into_iter().skip(first).map(|side| side.comparison);
     let mut joined = comparisons.next()?;
     for other in comparisons.filter(|other| other.is_continued) {
         take_columns(joined.merged.to_mut(), &other.merged, Take::All);

@@ -66,7 +66,7 @@ impl<'a> Protection<'a> {
         for (path, field) in exposures {
             if let Some(column) = verdict.schema.to_mut().find_path_mut(&path) {
                 column.exposed_fields.push((field.name, field.number));
-                column.exposed_fields.sort();
+                column.exposed_fields.sort_unstable();
                 column.exposed_fields.dedup();
             }
         }

@@ -200,7 +200,8 @@ impl<'a> Bridge<'a> {
     }
 
     fn blank(&mut self, range: Range<usize>) {
-        self.edits.push((range.clone(), self.text[range].matches('\n').collect()));
+        let lines = memchr::memchr_iter(b'\n', self.text[range.clone()].as_bytes()).count();
+        self.edits.push((range, "\n".repeat(lines)));
     }
 
     /// Editions write these bare. protoc takes any string, and protox only one that starts with a letter.

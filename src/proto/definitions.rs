@@ -48,7 +48,7 @@ impl Definitions {
             locations.clear();
         }
         locations.retain(|location| is_message_or_field(&location.path));
-        locations.sort_by(|a, b| a.path.cmp(&b.path));
+        locations.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         let mut builder = Builder {
             source,
             syntax,

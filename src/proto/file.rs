@@ -57,7 +57,9 @@ impl File {
     pub fn parse_all<'a>(files: impl Iterator<Item = &'a Arc<Self>>) {
         let mut unparsed: Vec<_> = files.filter(|file| file.definitions.get().is_none()).collect();
         // Largest first, so that no thread is left with a long one at the end.
-        unparsed.sort_by_key(|file| (std::cmp::Reverse(file.source.text.len()), Arc::as_ptr(file)));
+        unparsed.sort_unstable_by_key(|file| {
+            (std::cmp::Reverse(file.source.text.len()), Arc::as_ptr(file))
+        });
         unparsed.dedup_by_key(|file| Arc::as_ptr(file));
         parallel::map(&unparsed, |file| drop(file.definitions()));
     }

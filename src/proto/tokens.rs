@@ -50,7 +50,10 @@ impl<'a> Token<'a> {
 }
 
 pub(super) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
-    Lexeme::lexer(text).spanned().map(|(_, span)| Token { start: span.start, text: &text[span] })
+    let mut lexer = Lexeme::lexer(text);
+    std::iter::from_fn(move || {
+        lexer.next().map(|_| Token { start: lexer.span().start, text: lexer.slice() })
+    })
 }
 
 /// Calls `visit` with each statement's tokens, up to and with the `;`, `{` or `}` that ends it.

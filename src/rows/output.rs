@@ -89,20 +89,24 @@ impl Output for Json {
         out.push(b',');
     }
 
+    #[inline]
     fn end_list(out: &mut Vec<u8>) {
         close(out, b']');
         out.push(b',');
     }
 
+    #[inline]
     fn start_record(out: &mut Vec<u8>) -> usize {
         out.push(b'{');
         out.len()
     }
 
+    #[inline]
     fn end_record(out: &mut Vec<u8>, _: usize) {
         close(out, b'}');
     }
 
+    #[inline]
     fn boolean(out: &mut Vec<u8>, value: bool) {
         push_bool(out, value);
     }

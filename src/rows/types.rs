@@ -99,7 +99,16 @@ pub(super) struct Enum {
 
 impl Enum {
     /// The first name that the number has.
+    #[inline]
     pub fn name_of(&self, number: i32) -> Option<&str> {
+        // Most enums count up from zero, with no gap and no alias.
+        let index = number as usize;
+        if let Some((found, name)) = self.values.get(index)
+            && *found == number
+            && (index == 0 || self.values[index - 1].0 < number)
+        {
+            return Some(name);
+        }
         let (found, name) =
             self.values.get(self.values.partition_point(|(other, _)| *other < number))?;
         if *found == number { Some(name) } else { None }
@@ -286,7 +295,7 @@ impl<'a> Builder<'a> {
                 wire_type: wire_type(kind, wire.encoding),
             });
         }
-        fields.sort_by_key(|field| field.number);
+        fields.sort_unstable_by_key(|field| field.number);
         let mut message = Message {
             name: source.name.to_string(),
             fields,

@@ -83,7 +83,7 @@ impl Applier<'_> {
         if undone.is_empty() {
             return Ok(rest);
         }
-        undone.sort();
+        undone.sort_unstable();
         undone.dedup();
         Err(StoreError::Ignored { table: table.id.to_string(), changes: undone.join("; ") }.into())
     }

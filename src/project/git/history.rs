@@ -145,7 +145,7 @@ fn merge_heads(git_dir: &Path) -> Vec<(String, String)> {
             heads.push((name.to_string_lossy().into_owned(), id.to_owned()));
         }
     }
-    heads.sort();
+    heads.sort_unstable();
     heads
 }
 

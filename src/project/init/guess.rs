@@ -1,6 +1,5 @@
 //! Guesses, from a folder's protos, where imports start and which messages are rows.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,7 +22,7 @@ pub(in crate::project) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<Pa
         }
         path.ancestors().nth(tail.components().count()).map(Path::to_owned)
     };
-    let mut roots = BTreeSet::new();
+    let mut roots = HashSet::default();
     for (file, messages) in files {
         for import in file.imports().map(Path::new) {
             let homes = by_name
@@ -44,6 +43,7 @@ pub(in crate::project) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<Pa
         files.iter().all(|(file, _)| roots.iter().any(|root| file.path.starts_with(root)));
     let is_root = roots.remove(folder);
     let mut include = Vec::from_iter(roots);
+    include.sort_unstable();
     if !include.is_empty() && (!is_covered || is_root) {
         include.push(folder.to_owned());
     }

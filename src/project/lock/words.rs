@@ -64,11 +64,13 @@ pub(super) fn usual_conversion(column: &crate::schema::Column) -> Conversion {
     if column.is_record() { Record } else { Value }
 }
 
+#[inline]
 pub(super) fn is_plain(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"')
 }
 
 /// Appends a space and the word, as a JSON string unless it is plain.
+#[inline]
 pub(super) fn push_word(line: &mut String, word: &str) {
     line.push(' ');
     if is_plain(word) {

@@ -87,7 +87,7 @@ impl<'a> Writer<'a> {
 
     fn columns(&mut self, path: &mut String, record: &'a Schema) {
         let mut columns: Vec<_> = record.columns.iter().collect();
-        columns.sort_by_key(|&column| {
+        columns.sort_unstable_by_key(|&column| {
             (column.source().map_or(i32::MAX, |source| source.number), &column.name)
         });
         let parent_length = path.len();
