@@ -383,6 +383,8 @@ impl<'a> Expansion<'a> {
     }
 }
 
+/// What became of a field.
+#[expect(clippy::large_enum_variant, reason = "nearly every field becomes a column")]
 enum Outcome {
     Column(Column),
     LeftOut(LeftOut),
