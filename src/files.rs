@@ -164,9 +164,13 @@ impl Files for Disk {
     }
 }
 
-/// A CRLF checkout of a text holds that text.
+/// Whether the file says what `text` does. Editors and checkouts change line endings, blank lines
+/// and the spaces that end a line, so those do not count.
 pub(crate) fn holds_text(file: &str, text: &str) -> bool {
-    file == text || (file.contains('\r') && file.replace("\r\n", "\n") == text)
+    fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+        text.lines().map(str::trim_ascii_end).filter(|line| !line.is_empty())
+    }
+    file == text || filled_lines(file).eq(filled_lines(text))
 }
 
 /// Replaces the file in one step, unless it already holds `text`.

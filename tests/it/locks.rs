@@ -113,6 +113,13 @@ fn line_endings_and_a_byte_order_mark_are_no_difference() {
 }
 
 #[test]
+fn the_white_space_that_editors_change_in_a_lock_is_no_difference() {
+    let story = Story::start("message M { string a = 1; }", "");
+    story.write("schemas/t.lock", story.read("schemas/t.lock").replace('\n', " \n\n").trim_end());
+    story.quiet("check").run("generate").says("up to date");
+}
+
+#[test]
 fn deleting_or_editing_the_lock_hides_nothing() {
     let story = Story::start("message M { string a = 1; string b = 2; }", "");
     story.edit("schemas/t.lock", "a=1", "a=2").edit("schemas/t.lock", "b=2", "b=1");
