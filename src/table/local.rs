@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -149,21 +148,20 @@ impl Local {
         self.index.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
-    /// Waits without blocking, so that Ctrl-C is noticed.
+    /// Another thread does the waiting, so that Ctrl-C is noticed and the runtime needs no timers.
     async fn lock_out_other_processes(&self) -> Result<fs::File> {
-        const PAUSE: Duration = Duration::from_millis(5);
         let path = self.folder.join(".lock");
         let failed = |cause| FileError::Write { path: path.clone(), cause };
         let file = fs::create_dir_all(&self.folder)
             .and_then(|()| fs::File::create(&path))
             .map_err(failed)?;
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(PAUSE).await,
-                Err(fs::TryLockError::Error(cause)) => return Err(failed(cause).into()),
-            }
+        if file.try_lock().is_ok() {
+            return Ok(file);
         }
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let wait = move || drop(sender.send(file.lock().map(|()| file)));
+        std::thread::Builder::new().spawn(wait).map_err(failed)?;
+        Ok(receiver.await.expect("the thread always answers").map_err(failed)?)
     }
 
     /// Applies `patch` if the table is still `expected`.
