@@ -76,6 +76,11 @@ def write_config(folder: Path, messages: Sequence[str], schema_dir: bool = True)
     (folder / "bqschema.toml").write_text(head + "".join(tables))
 
 
+def forget_project(folder: Path) -> None:
+    (folder / "bqschema.toml").unlink()
+    shutil.rmtree(folder / "schemas", ignore_errors=True)
+
+
 def one_table() -> None:
     for message, file in [
         ("google.cloud.bigquery.v2.Table", "google/cloud/bigquery/v2/table.proto"),
@@ -177,10 +182,27 @@ def wide_table() -> None:
     write_config(folder, ["M"])
     measure([binary(), "generate"], folder, 1)
     measure([binary(), "apply", "--yes", "--local", "tables"], folder, 1)
-    parsing = protoc(["m.proto"], folder, 9)
-    formats = [f"schema --format {name}" for name in ("json", "tree", "ddl", "terraform", "markdown")]
-    for command in [*formats, "diff schemas/t0.json schemas/t0.json", "plan --local tables"]:
-        row(f"10,000 columns: `{command}`", measure([binary(), *command.split()], folder, 9), "protoc", parsing)
+    parsing = protoc(["m.proto"], folder, 15)
+    commit(folder)
+
+    def time_command(command: str, before: Callable[[], object] = lambda: None) -> None:
+        row(f"10,000 columns: `{command}`", measure([binary(), *command.split()], folder, 15, before), "protoc", parsing)
+
+    for name in ("json", "descriptor", "ddl", "terraform", "markdown"):
+        time_command(f"schema --format {name}")
+    time_command("check")
+    time_command("diff schemas/t0.json schemas/t0.json")
+    time_command("import schemas/t0.json -m M")
+    time_command("plan --local tables")
+
+    # The table moves, and one of its fields is renamed on the way.
+    config, proto = folder / "bqschema.toml", folder / "m.proto"
+    config.write_text(config.read_text() + 'table = "t1"\n')
+    proto.write_text(proto.read_text().replace(" f2 ", " renamed "))
+    measure([binary(), "apply", "--yes", "--local", "tables"], folder, 1)
+    time_command("migrate t0 --from p.d.t0 --local tables")
+    time_command("init -m M", lambda: forget_project(folder))
+    time_command("adopt p.d.t1 --local tables", lambda: forget_project(folder))
 
 
 def scale() -> None:
@@ -204,12 +226,7 @@ def adopt() -> None:
     tables = thousand_tables()[:500]
     write_config(folder, [table[0] for table in tables], schema_dir=False)
     measure([binary(), "apply", "--yes", "--local", str(live)], folder, 1)
-
-    def forget() -> None:
-        (folder / "bqschema.toml").unlink()
-        shutil.rmtree(folder / "schemas", ignore_errors=True)
-
-    cost = measure([binary(), "adopt", "p.d", "--local", str(live)], folder, 3, forget)
+    cost = measure([binary(), "adopt", "p.d", "--local", str(live)], folder, 3, lambda: forget_project(folder))
     adopted = len(list(folder.glob("schemas/*.lock")))
     row(f"`adopt` of 500 tables among 41,132 messages ({adopted} have one clear match)", cost)
 
