@@ -143,7 +143,11 @@ impl History {
     }
 
     fn step(&mut self) {
+        let records_before = self.world.records();
         let (edit, is_harmless) = self.edit(|_| true);
+        // A message that gets its first column brings back the RECORDs that hold it, whose fields
+        // may have been replaced meanwhile.
+        let is_harmless = is_harmless && self.world.records().is_subset(&records_before);
         // A new field of a message that is tagged as a whole is itself tagged.
         let has_tagged_message = self
             .warehouse

@@ -1,6 +1,6 @@
 //! A project as the model test sees it, and the edits that it makes. Nothing here uses the crate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -249,6 +249,13 @@ impl World {
             });
         }
         columns
+    }
+
+    /// The table and the name of each RECORD that directly holds one of those columns.
+    pub fn records(&self) -> BTreeSet<(usize, String)> {
+        let record =
+            |column: Column| Some((column.table, column.name.rsplit_once('.')?.0.to_owned()));
+        self.columns().into_iter().filter_map(record).collect()
     }
 
     /// An edit, and whether it is harmless. `fresh` is a number that nothing has had.
