@@ -54,10 +54,8 @@ fn builder(args: &ReviewArgs) -> ProjectBuilder {
 fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
     reports::print(report, args.format)?;
     reports::remark(remark, args.format)?;
-    if report
-        .changes()
-        .any(|(_, change)| change.is_refused() && change.rule() != Rule::SchemaFileStale)
-    {
+    let has_old_form = |rule| !matches!(rule, Rule::SchemaFileStale | Rule::ColumnUnprotected);
+    if report.changes().any(|(_, change)| change.is_refused() && has_old_form(change.rule())) {
         output::note(
             "If the old form never reached a table, use --against an earlier revision, or an `allow` entry.",
         );

@@ -123,9 +123,12 @@ pub(crate) fn check_overrides(message: &Message, path: &str, overrides: &Overrid
     else {
         return Ok(());
     };
+    let is_reserved = message.reserved_names.contains(name);
     let (path, message) = (dotted(path, name), message.name.to_string());
     let choices = suggest(name, names());
-    let problem = if entry.protects() {
+    let problem = if entry.protects() && is_reserved {
+        CompileError::ReservedProtectedField { path, message }
+    } else if entry.protects() {
         CompileError::NoSuchProtectedField { path, message, choices }
     } else {
         CompileError::NoSuchField { path, message, help: choices }

@@ -51,6 +51,11 @@ pub(crate) enum CompileError {
         "if the field was renamed or moved, give this entry its new path, so that it stays protected. Remove the entry only if the field is deleted. For the path, {choices}"
     ))]
     NoSuchProtectedField { path: String, message: String, choices: String },
+    #[error("`{path}` matches no field of `{message}`, which reserves that name")]
+    #[diagnostic(help(
+        "if another field takes its place, give this entry its new path, so that it stays protected. Otherwise remove the entry; a retired column keeps its tag"
+    ))]
+    ReservedProtectedField { path: String, message: String },
     #[error("unknown policy tag `{name}`")]
     #[diagnostic(help("{help}"))]
     UnknownTag { name: String, help: String },

@@ -67,7 +67,7 @@ format!("give each field its old name and number back; a new field needs a new n
                 or_else("tag the column, or leave the field out".to_owned(), "To tag it", entry)
             }
         },
-        RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => or_else(
+        RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } | TaggedColumnReplaced { .. } => or_else(
             format!("give the column a policy tag, or ignore its field{}", name_caveat(remedy)),
             "If it is open on purpose",
             to_override(changes),
@@ -116,7 +116,9 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
         TableMoved { .. } => {
             "if that is intended, copy over the rows that you need; otherwise restore the table's name"
         }
-        UnusedAllow(_) => "remove the entry",
+        UnusedAllow(_) => {
+            "remove the entry, once the change is on the branch that CI compares with"
+        }
         _ => return None,
     })
 }

@@ -58,6 +58,8 @@ pub enum ChangeKind {
     RedactedFieldExposed { field: String },
     /// A new open column would hold a field that is ignored elsewhere in the table.
     IgnoredFieldExposed { field: String },
+    /// A new open column may be meant to replace this tagged one, which the same change retires.
+    TaggedColumnReplaced { retired: String },
     /// A retired column stays. If it was REQUIRED, it is relaxed.
     ColumnRetired { column_type: Type, is_relaxed: bool },
     /// A column that only the table has stays. If it was REQUIRED, it is relaxed.
@@ -154,7 +156,8 @@ impl ChangeKind {
             | Self::EnumValuesRenumbered(_) => Rule::MeaningChanged,
             Self::TaggedFieldExposed { .. }
             | Self::RedactedFieldExposed { .. }
-            | Self::IgnoredFieldExposed { .. } => Rule::ColumnUnprotected,
+            | Self::IgnoredFieldExposed { .. }
+            | Self::TaggedColumnReplaced { .. } => Rule::ColumnUnprotected,
             Self::TableMoved { .. } => Rule::TableMoved,
             Self::LockMissing(_) => Rule::LockMissing,
             Self::ColumnRetired { .. } | Self::ColumnUndeclared { .. } => Rule::ColumnKept,
@@ -185,9 +188,9 @@ impl ChangeKind {
     pub(super) fn severity(&self, target: Target) -> Severity {
         match self {
             Self::ColumnRetired { .. } => Severity::Info,
-            Self::RedactedFieldExposed { .. } | Self::IgnoredFieldExposed { .. } => {
-                Severity::Warning
-            }
+            Self::RedactedFieldExposed { .. }
+            | Self::IgnoredFieldExposed { .. }
+            | Self::TaggedColumnReplaced { .. } => Severity::Warning,
             _ => self.rule().severity(target),
         }
     }

@@ -117,7 +117,9 @@ impl Change {
                 vec![(Key::Name, format!("{name}_{}", after.number))]
             }
             TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
-            RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => {
+            RedactedFieldExposed { .. }
+            | IgnoredFieldExposed { .. }
+            | TaggedColumnReplaced { .. } => {
                 vec![(Key::PolicyTag, String::new())]
             }
             _ => Vec::new(),

@@ -99,7 +99,7 @@ catalogue! {
     "A policy tag is replaced or cleared, or a new column is open and may be a tagged one in disguise: a tagged column of its type has vanished, at any depth, or a retired tagged column has its name. Each can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply."
 
     ColumnUnprotected "column-unprotected" Error Error
-    "Offline only: a new column has no policy tag, though its field had one in the baseline or has one anywhere in the project. That includes a field inside a column that holds a whole message. Give the column a tag, `ignore = true`, or `policy_tag = \"\"` to say that it is open on purpose. For a field that is only marked `debug_redact`, or is ignored elsewhere in the table, this is a warning."
+    "Offline only: a new column has no policy tag, though its field had one in the baseline or has one anywhere in the project. That includes a field inside a column that holds a whole message. Give the column a tag, `ignore = true`, or `policy_tag = \"\"` to say that it is open on purpose. A retired column that comes back without its tag counts as new. It is only a warning if the field is marked `debug_redact`, is ignored elsewhere in the table, or is added beside a tagged column that the same change retires."
 
     RequiredColumnAdded "required-column-added" Error Error
     "A new REQUIRED column in an existing table or RECORD. Old rows have no value for it, so BigQuery refuses. Make it NULLABLE."

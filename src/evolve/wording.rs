@@ -88,6 +88,9 @@ fn detail(kind: &ChangeKind) -> String {
         IgnoredFieldExposed { field } => {
             format!("has no policy tag, though its field {field} is ignored elsewhere in the table")
         }
+        TaggedColumnReplaced { retired } => {
+            format!("has no policy tag, and is added as the tagged column {retired} goes")
+        }
         TableMoved { before, after, .. } => format!("the table {before} → {after}"),
         LockMissing(path) => format!("{} has no lock file", shown(path)),
         ColumnRetired { column_type, is_relaxed }
@@ -169,6 +172,9 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         TaggedFieldExposed { .. } => "protected data would land in an open column",
         RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => {
             "sensitive data may land in an open column"
+        }
+        TaggedColumnReplaced { .. } => {
+            "if it replaces that one, protected data would land in an open column"
         }
         TableMoved { is_new: true, .. } => {
             "it is judged as a new table, and the old one keeps its rows"

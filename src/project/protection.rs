@@ -59,8 +59,11 @@ impl<'a> Protection<'a> {
         let named: HashSet<_> =
             changes.iter().filter(|change| change.is_refused()).map(Change::column).collect();
         verdict.changes.retain(|change| {
-            !(matches!(change.kind(), ChangeKind::PolicyTagMissing { .. })
-                && named.contains(change.column()))
+            let is_doubt = matches!(
+                change.kind(),
+                ChangeKind::PolicyTagMissing { .. } | ChangeKind::PolicyTagUndeclared(_)
+            );
+            !(is_doubt && named.contains(change.column()))
         });
         verdict.changes.extend(changes);
         for (path, field) in exposures {
@@ -122,6 +125,36 @@ fn ignored_fields(table: &Schema) -> Marks<()> {
     ignored
 }
 
+/// The column of this name in each parent that has one.
+fn in_parents<'a>(name: &str, olds: &[Option<ByName<'a>>]) -> Vec<&'a Column> {
+    olds.iter().flatten().filter_map(|columns| columns.get(name)).collect()
+}
+
+/// Whether the column was retired with its tag, and its field has come back without that.
+/// A table that exists would keep the tag, but a new one would not get it.
+fn returns_untagged(column: &Column, olds: &[Option<ByName>]) -> bool {
+    if column.policy_tags.is_some() {
+        return false;
+    }
+    let before = in_parents(&column.name, olds);
+    !before.is_empty() && before.iter().all(|old| old.is_retired && old.holds_tag())
+}
+
+/// A tagged column that this very change retires, unless it also adds a tagged one beside it.
+fn unreplaced_tagged_column<'a>(record: &'a Schema, olds: &[Option<ByName>]) -> Option<&'a Column> {
+    let mut retired = None;
+    for column in record.columns.iter().filter(|column| column.holds_tag()) {
+        let before = in_parents(&column.name, olds);
+        if before.is_empty() && !column.is_retired {
+            return None;
+        }
+        if column.is_retired && !before.is_empty() && before.iter().all(|old| !old.is_retired) {
+            retired = retired.or(Some(column));
+        }
+    }
+    retired
+}
+
 /// A field whose data a column holds: its own, that of a RECORD around it, or one inside it.
 #[derive(Clone)]
 struct Held {
@@ -151,6 +184,7 @@ impl Search<'_> {
         holder: Option<(&FieldId, &Conversion)>,
     ) {
         let old_columns: Vec<_> = olds.iter().map(|old| old.map(ByName::new)).collect();
+        let replaced = unreplaced_tagged_column(record, &old_columns);
         for column in record.columns.iter().filter(|column| !column.is_retired) {
             // A retired column that comes back is as good as new, and so is one that was tagged.
             let olds: Vec<Option<&Column>> = old_columns
@@ -201,8 +235,8 @@ impl Search<'_> {
                     &held,
                     field.as_ref().zip(conversion),
                 );
-            } else if column.known_tags().is_empty() {
-                self.open_column(&path, column, &olds, held);
+            } else if column.known_tags().is_empty() || returns_untagged(column, &old_columns) {
+                self.open_column(&path, column, &olds, held, replaced);
             }
         }
     }
@@ -221,6 +255,7 @@ impl Search<'_> {
         column: &Column,
         olds: &[Option<&Column>],
         mut held: Vec<Held>,
+        replaced: Option<&Column>,
     ) {
         if let Some(message) =
             column.origin.as_ref().and_then(|origin| origin.whole_message.as_ref())
@@ -234,7 +269,9 @@ impl Search<'_> {
         let is_new = olds.iter().all(Option::is_none);
         let mut kind = held.iter().find_map(|held| self.exposure(held));
         if kind.is_none() && is_new {
-            kind = held.iter().find_map(|held| self.doubt(held));
+            kind = held.iter().find_map(|held| self.doubt(held)).or_else(|| {
+                Some(ChangeKind::TaggedColumnReplaced { retired: replaced?.name.clone() })
+            });
         }
         if let Some(kind) = kind {
             let remedy = Remedy::new(&self.verdict.situation).overriding(column, path);

@@ -23,6 +23,12 @@ pub(crate) struct MessageOrigin {
 }
 
 impl MessageOrigin {
+    /// Whether the name is reserved, or is that of a field which has no column.
+    pub fn withholds(&self, name: &str) -> bool {
+        let left_out = self.left_out.iter().map(|field| &field.column);
+        self.reserved_names.iter().chain(left_out).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
     pub fn reserves(&self, number: i32) -> bool {
         let earlier = self.reserved_numbers.partition_point(|range| range.start <= number);
         self.reserved_numbers[..earlier].last().is_some_and(|range| range.contains(&number))

@@ -67,6 +67,13 @@ pub(crate) enum SettingsError {
     #[error("the {role} column `{column}` is not a top-level column of the table")]
     #[diagnostic(help("{help}"))]
     NoSuchColumn { role: &'static str, column: String, help: String },
+    #[error(
+        "the {role} column `{column}` has no field any more, so it would be NULL in every new row"
+    )]
+    #[diagnostic(help(
+        "restore the field. Otherwise take it out of `cluster`, or, to partition by another column, give the entry a new `table`"
+    ))]
+    RetiredColumn { role: &'static str, column: String },
     #[error("`{column}` is {signature}, and cannot be this {role} column")]
     #[diagnostic(help("choose one that is not REPEATED, of type {allowed}"))]
     WrongColumnType { role: &'static str, column: String, signature: String, allowed: String },

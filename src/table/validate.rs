@@ -42,6 +42,9 @@ fn layout_column(
     allowed: &[Kind],
 ) -> Result<(), SettingsError> {
     let Some(column) = schema.find(name) else {
+        if schema.origin.as_ref().is_some_and(|message| message.withholds(name)) {
+            return Err(SettingsError::RetiredColumn { role, column: name.to_owned() });
+        }
         let help = suggest(name, schema.columns().iter().map(|column| column.name()));
         return Err(SettingsError::NoSuchColumn { role, column: name.to_owned(), help });
     };

@@ -144,6 +144,33 @@ fn a_tag_follows_a_renamed_field() {
 }
 
 #[test]
+fn a_retired_column_does_not_come_back_without_its_tag() {
+    let story = Story::start(EMAIL, TAGGED);
+    story.proto("message M { string id = 1; reserved 'email'; }");
+    story.run("check").exits(2).says("a retired column keeps its tag");
+    story.config("").ship();
+    story.proto(EMAIL).refused_everywhere("column-unprotected").config(TAGGED).quiet("generate");
+}
+
+#[test]
+fn an_open_column_that_may_replace_a_tagged_one_is_warned_of() {
+    let story = Story::start(EMAIL, TAGGED);
+    story.proto("message M { string id = 1; reserved 2; bytes address = 3; }").config("");
+    story.warns("column-unprotected", "generate").says("the tagged column email");
+    story.config("columns.address.policy_tag = $TAG").quiet("generate");
+    story.config("columns.address.policy_tag = ''").quiet("generate").ship();
+    story.proto("message M { string id = 1; reserved 2; bytes address = 3; string later = 4; }");
+    story.quiet("generate");
+}
+
+#[test]
+fn the_field_of_a_clustering_column_is_not_retired() {
+    let story = Story::start(EMAIL, "cluster = ['email']");
+    story.proto("message M { string id = 1; reserved 'email'; }");
+    story.run("generate").exits(2).says("`email` has no field any more");
+}
+
+#[test]
 fn a_tag_is_remembered_after_the_config_lets_go_of_it() {
     let story = Story::start(EMAIL, TAGGED);
     story.config("").warns("policy-tag-changed", "generate");
