@@ -13,6 +13,7 @@ use crate::export::migration::{
 };
 use crate::schema::Schema;
 use crate::table::{LiveTable, Store, TableId};
+use crate::text::nearest;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum MigrateError {
@@ -51,6 +52,7 @@ impl Project {
         if sql.is_empty() {
             sql = comment(&format!("{} needs no SQL.", live.id));
         }
+        sql += &misspelt_drops(&live.schema, &verdict);
         // The table needs nothing more for these, though the baseline does not know that.
         let is_settled = |change: &&Change| {
             change.is_refused()
@@ -156,6 +158,23 @@ impl Project {
         }
         Ok(None)
     }
+}
+
+/// A comment for each `dropped` entry that names no column, and is nearly the name of a retired one.
+/// The column may also have been dropped already, so this is no error.
+fn misspelt_drops(table: &Schema, verdict: &Verdict) -> String {
+    let retired = verdict.schema.select(|column| column.is_retired);
+    let mut comments = String::new();
+    for (path, _) in verdict.table.entry.dropped.paths() {
+        if table.find_path(path).is_none()
+            && let Some(meant) = nearest(path, 2, retired.iter().map(|(path, _)| path.as_str()))
+        {
+            comments += &comment(&format!(
+                "`dropped` has {path}, which the table does not. If you meant {meant}, correct that: its data stays."
+            ));
+        }
+    }
+    comments
 }
 
 /// A baseline says nothing of a table that it was not made for.

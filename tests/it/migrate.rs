@@ -172,6 +172,15 @@ fn a_dropped_column_is_forgotten_and_warned_of_until_the_table_loses_it() {
 }
 
 #[test]
+fn a_misspelt_drop_is_pointed_out() {
+    let story = edited(
+        ("message M { string id = 1; string ssn = 2; }", ""),
+        ("message M { string id = 1; reserved 2; }", "dropped = ['snn']"),
+    );
+    story.run(MIGRATE).exits(0).says("needs no SQL").says("If you meant ssn");
+}
+
+#[test]
 fn renames_that_were_run_are_not_printed_again_or_copied_twice() {
     let story = edited(
         ("message M { string a = 1; string b = 2; }", ""),
@@ -188,7 +197,7 @@ fn a_table_that_missed_a_rename_is_not_told_that_all_is_well() {
     let waiver = "allow = [{ rule = 'column-renamed', column = 'a' }]";
     let story =
         edited(("message M { string a = 1; }", ""), ("message M { string b = 1; }", waiver));
-    story.record().run(MIGRATE).exits(1).says("pass --against");
+    story.record().run(MIGRATE).exits(1).says("help: if that was a rename, pass --against");
     assert_eq!(
         statements(&story.run(&format!("{MIGRATE} --against HEAD~1"))),
         "RENAME COLUMN a TO b;"

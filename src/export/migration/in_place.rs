@@ -32,6 +32,10 @@ pub(crate) fn in_place(
     situation: &Arc<Situation>,
     is_waived: impl Fn(&Change) -> bool,
 ) -> Result<String, MigrationError> {
+    let reasons = missed_renames(&live.schema, schema);
+    if !reasons.is_empty() {
+        return Err(MigrationError::MissedRename { table: live.id.to_string(), reasons });
+    }
     let mut plan =
         Alterations { live, altered: live.schema.clone(), sql: String::new(), reasons: Vec::new() };
     retire_strangers(&mut plan.altered, schema);
@@ -40,7 +44,6 @@ pub(crate) fn in_place(
             plan.reasons.push(change.message());
         }
     }
-    plan.check_for_missed_renames(schema);
     plan.rename(&Differ::offline(&plan.altered, schema, situation).changes, &situation.dropped);
     plan.drop(&situation.dropped, schema);
 
@@ -76,6 +79,30 @@ pub(crate) fn in_place(
 }
 
 const LAYOUT: &str = "the table is partitioned or clustered by this column";
+
+/// The baseline may be past a rename that this table has not had, as in another environment.
+fn missed_renames(table: &Schema, schema: &Schema) -> Vec<String> {
+    let (columns, declared) = (ByName::new(table), ByName::new(schema));
+    let lacking = schema.columns.iter().filter(|column| columns.get(&column.name).is_none());
+    let lacking: HashMap<_, _> =
+        lacking.filter_map(|column| Some((column.source()?.number, &column.name))).collect();
+    let reserved = schema.origin.iter().flat_map(|message| message.reserved_names.iter());
+    let reserved: HashSet<_> = reserved.map(String::as_str).collect();
+    let mut missed = Vec::new();
+    for old in &table.columns {
+        if old.is_retired
+            && declared.get(&old.name).is_none()
+            && let Some(source) = old.source()
+            && !reserved.contains(source.field())
+            && !reserved.contains(old.name())
+            && let Some(new) = lacking.get(&source.number)
+        {
+            missed
+                .push(format!("{} has the field number of {new}, which the table lacks", old.name));
+        }
+    }
+    missed
+}
 
 /// A column that only the table has is left alone, as a retired one is.
 fn retire_strangers(table: &mut Schema, schema: &Schema) {
@@ -151,33 +178,6 @@ impl Alterations<'_> {
             actions.push(format!("RENAME COLUMN {} TO {}", identifier(from), identifier(to)));
         }
         self.write(RENAME_CAVEATS, &actions);
-    }
-
-    /// The baseline may be past a rename that this table has not had, as in another environment.
-    fn check_for_missed_renames(&mut self, schema: &Schema) {
-        let (columns, declared) = (ByName::new(&self.live.schema), ByName::new(schema));
-        let lacking = schema.columns.iter().filter(|column| columns.get(&column.name).is_none());
-        let lacking: HashMap<_, _> =
-            lacking.filter_map(|column| Some((column.source()?.number, &column.name))).collect();
-        let reserved = schema.origin.iter().flat_map(|message| message.reserved_names.iter());
-        let reserved: HashSet<_> = reserved.map(String::as_str).collect();
-        for old in self
-            .live
-            .schema
-            .columns
-            .iter()
-            .filter(|old| old.is_retired && declared.get(&old.name).is_none())
-        {
-            if let Some(source) = old.source().filter(|source| {
-                !reserved.contains(source.field()) && !reserved.contains(old.name())
-            }) && let Some(new) = lacking.get(&source.number)
-            {
-                self.reasons.push(format!(
-                    "{} has the field number of {new}, which the table lacks: if that was a rename, pass --against a revision before it, and otherwise run `apply` first",
-                    old.name
-                ));
-            }
-        }
     }
 
     fn drop(&mut self, dropped: &Dropped, schema: &Schema) {

@@ -21,6 +21,11 @@ pub(crate) enum MigrationError {
         "give the entry a new `table`, and run `generate` and `apply`, which creates it. Then `migrate` with `--from {table}` prints the SQL that copies the rows"
     ))]
     NotInPlace { table: String, reasons: Vec<String> },
+    #[error("{table} may have missed a rename that is already committed")]
+    #[diagnostic(help(
+        "if that was a rename, pass --against a revision before it. Otherwise run `apply` first"
+    ))]
+    MissedRename { table: String, reasons: Vec<String> },
     #[error("the rows of {table} cannot be copied faithfully")]
     #[diagnostic(help("correct each of these, or write the INSERT yourself"))]
     NotCopied { table: String, reasons: Vec<String> },
@@ -32,7 +37,9 @@ impl Problem for MigrationError {
     }
 
     fn details(&self) -> Option<Lines> {
-        let (Self::NotInPlace { reasons, .. } | Self::NotCopied { reasons, .. }) = self;
+        let (Self::NotInPlace { reasons, .. }
+        | Self::MissedRename { reasons, .. }
+        | Self::NotCopied { reasons, .. }) = self;
         let mut lines = Lines::default();
         reasons.iter().for_each(|reason| lines.push(Tone::Plain, &format!("- {reason}")));
         Some(lines)
