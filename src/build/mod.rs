@@ -24,7 +24,7 @@ use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::parallel;
 use crate::project::config::{Config, Entry, SetSource, Sources};
 use crate::project::{Project, report_of, roots};
-use crate::proto::{DescriptorSet, Roots};
+use crate::proto::{DescriptorSet, FileCache, Roots};
 use crate::rows::AnyTypes;
 use crate::table::IdPart;
 use crate::text::printable;
@@ -167,7 +167,7 @@ impl Builder {
         let out_dir =
             self.out_dir.clone().or_else(|| std::env::var_os("OUT_DIR").map(PathBuf::from));
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
-        let project = Project::compile(self.load_config(&package)?)?;
+        let project = Project::compile(self.load_config(&package)?, &FileCache::default())?;
         project.validate()?;
         let verdicts = project.judge_before_use()?;
         for warning in project.warnings().iter().cloned().chain(report_of(&verdicts).warnings()) {

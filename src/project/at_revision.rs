@@ -29,7 +29,7 @@ impl<'a> ProjectAtRevision<'a> {
     }
 
     fn workspace(&self) -> Result<&Workspace<'a>> {
-        let open = || Ok(open_workspace(&self.config, self.revision, Some(&self.current.cache))?.0);
+        let open = || Ok(open_workspace(&self.config, self.revision, &self.current.cache)?.0);
         self.workspace.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 

@@ -10,7 +10,7 @@ use super::{Project, ProjectError};
 use crate::compile::Profile;
 use crate::error::Result;
 use crate::files::{Files, MAX_SOURCE_MIB, current_dir, existing};
-use crate::proto::Roots;
+use crate::proto::{FileCache, Roots};
 use crate::source::shown;
 use crate::table::TableId;
 use crate::text::{short_name, suggest};
@@ -215,7 +215,7 @@ impl ProjectBuilder {
         let any = |patterns: &[WildMatch], entry: &Entry| {
             patterns.iter().any(|pattern| matches(pattern, entry))
         };
-        let project = Project::compile_some(config, index, |entry| {
+        let project = Project::compile_some(config, index, &FileCache::default(), |entry| {
             (only.is_empty() || any(&only, entry)) && !any(&exclude, entry)
         })?;
 

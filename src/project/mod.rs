@@ -231,20 +231,22 @@ impl Project {
         self.config.place_of(&table.entry, self.env.as_deref())
     }
 
-    pub(crate) fn compile(config: Config) -> Result<Self> {
-        Self::compile_some(config, None, |_| true)
+    /// `parsed` holds files that need not be parsed again.
+    pub(crate) fn compile(config: Config, parsed: &FileCache) -> Result<Self> {
+        Self::compile_some(config, None, parsed, |_| true)
     }
 
     fn compile_some(
         config: Config,
         staged: Option<Revision>,
+        parsed: &FileCache,
         is_selected: impl Fn(&Entry) -> bool,
     ) -> Result<Self> {
-        let no_files = FileCache::default();
-        let (workspace, set_warning) = match &staged {
-            Some(index) => open_workspace(&config, index, Some(&no_files))?,
-            None => open_workspace(&config, &Disk, None)?,
+        let files: &dyn Files = match &staged {
+            Some(index) => index,
+            None => &Disk,
         };
+        let (workspace, set_warning) = open_workspace(&config, files, parsed)?;
         let (all, surveyed) = entries::of(&config, &workspace)?;
         let (selected, unselected): (Vec<_>, Vec<_>) = all.into_iter().partition(is_selected);
         let Compilation { tables, mut warnings, mut inputs, linked } =
@@ -283,7 +285,7 @@ impl Project {
 
     /// Opens the protos again, with those that were parsed already.
     fn workspace(&self) -> Result<Workspace<'_>> {
-        Ok(open_workspace(&self.config, self.files(), Some(&self.cache))?.0)
+        Ok(open_workspace(&self.config, self.files(), &self.cache)?.0)
     }
 
     /// The files that the project was read from.
@@ -312,11 +314,11 @@ impl Project {
     }
 }
 
-/// `current` holds the working tree's files, when `files` is an earlier revision.
+/// A file in `parsed` is not parsed again if `files` has the same text.
 fn open_workspace<'a>(
     config: &Config,
     files: &'a dyn Files,
-    current: Option<&'a FileCache>,
+    parsed: &'a FileCache,
 ) -> Result<(Workspace<'a>, Option<Diagnostic>)> {
     let set = match &config.sources.descriptor_set {
         Some(SetSource::File(path)) => Arc::new(DescriptorSet::read(files, path)?),
@@ -326,7 +328,7 @@ fn open_workspace<'a>(
                 files,
                 roots(config, files)?,
                 config.sources.message_dir.clone(),
-                current,
+                Some(parsed),
             );
             return Ok((workspace, None));
         }

@@ -77,8 +77,8 @@ pub(super) struct Tree<'a> {
     /// The one folder to look for messages in, if the user named it.
     pub message_dir: Option<PathBuf>,
     pub opened: Arc<FileCache>,
-    /// The working tree's files, when this tree is an earlier revision.
-    pub current: Option<&'a FileCache>,
+    /// Files that another tree has opened, such as the working tree when this is an earlier revision.
+    pub parsed: Option<&'a FileCache>,
 }
 
 impl Tree<'_> {
@@ -91,7 +91,7 @@ impl Tree<'_> {
         let Some(bytes) = bytes.filter(|bytes| filter.admits(bytes)) else { return Ok(None) };
         let source = decode(path, bytes)?;
         let unchanged = self
-            .current
+            .parsed
             .and_then(|cache| cache.get(path))
             .filter(|file| file.source.text == source.text);
         let file = unchanged.unwrap_or_else(|| File::from_source(source));
@@ -105,11 +105,9 @@ impl Tree<'_> {
             }
         }
         // Dependencies that are fetched or generated are in no revision; today's copy is all there is.
-        if self.current.is_some() {
-            for path in self.roots.paths_of(import) {
-                if let Some(source) = Disk.read_text(&path, MAX_SOURCE_MIB)? {
-                    return Ok(Some(File::from_source(source)));
-                }
+        for path in self.roots.paths_of(import) {
+            if let Some(source) = Disk.read_text(&path, MAX_SOURCE_MIB)? {
+                return Ok(Some(File::from_source(source)));
             }
         }
         Ok(None)

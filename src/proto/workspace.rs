@@ -23,12 +23,12 @@ impl<'a> Workspace<'a> {
         files: &'a dyn Files,
         mut roots: Roots,
         message_dir: Option<PathBuf>,
-        current: Option<&'a FileCache>,
+        parsed: Option<&'a FileCache>,
     ) -> Self {
         if let Some(folder) = &message_dir {
             roots.cover(folder);
         }
-        Self(Origin::Tree(Tree { files, roots, message_dir, opened: Arc::default(), current }))
+        Self(Origin::Tree(Tree { files, roots, message_dir, opened: Arc::default(), parsed }))
     }
 
     /// The files on disk under these roots.

@@ -158,11 +158,11 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
         .cloned()
         .collect();
     let text = roster.text_with_entries(&request.selection.dataset, &others)?;
-    let (workspace, _) = open_workspace(&text.parse()?, &Disk, None)?;
+    let (workspace, _) = open_workspace(&text.parse()?, &Disk, &roster.cache)?;
     let mut entries = Entries::new(text, &workspace, tables, &others)?;
     entries.write()?;
     loop {
-        let project = Project::compile(entries.text.parse()?)?;
+        let project = Project::compile(entries.text.parse()?, &roster.cache)?;
         let verdicts = record::judge(&project, tables)?;
         if record::settle_tags(&mut entries, tables, &verdicts) {
             entries.write_columns()?;

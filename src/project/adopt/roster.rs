@@ -16,7 +16,7 @@ use crate::project::init::PLACEHOLDER_PROJECT;
 use crate::project::init::guess::infer_roots;
 use crate::project::places::Places;
 use crate::project::{Project, open_workspace};
-use crate::proto::{Message, Wanted};
+use crate::proto::{FileCache, Message, Wanted};
 use crate::table::{DatasetId, LiveTable, Place};
 use crate::text::counted;
 
@@ -27,6 +27,8 @@ pub(super) struct Roster<'a> {
     /// The entries that the config has already.
     pub entries: Vec<Entry>,
     text: ConfigText,
+    /// The files that the search for messages parsed.
+    pub cache: Arc<FileCache>,
 }
 
 type Match = Result<Arc<Message>, Omission>;
@@ -49,8 +51,13 @@ impl<'a> Roster<'a> {
         }
         text.set_schema_dir();
         text.include(&request.include);
-        let mut roster =
-            Self { adoptees: Vec::new(), known: Vec::new(), entries: Vec::new(), text };
+        let mut roster = Self {
+            adoptees: Vec::new(),
+            known: Vec::new(),
+            entries: Vec::new(),
+            text,
+            cache: Arc::default(),
+        };
         let mut new_tables: Vec<_> = tables.iter().collect();
         if !is_empty {
             new_tables = roster.take_listed(request, new_tables, adoption)?;
@@ -83,7 +90,7 @@ impl<'a> Roster<'a> {
         tables: Vec<&'a LiveTable>,
         adoption: &mut Adoption,
     ) -> Result<Vec<&'a LiveTable>> {
-        let project = Project::compile(self.text.parse()?)?;
+        let project = Project::compile(self.text.parse()?, &self.cache)?;
         let (config, history) = (&project.config, project.history()?);
         let parents = project.parents(&history)?;
         self.entries = project.entries().cloned().collect();
@@ -132,7 +139,9 @@ impl<'a> Roster<'a> {
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Vec<Match>> {
         let config = self.text.parse()?;
-        let (workspace, _) = open_workspace(&config, &Disk, None)?;
+        let none_parsed = FileCache::default();
+        let (workspace, _) = open_workspace(&config, &Disk, &none_parsed)?;
+        self.cache = workspace.cache();
         let files = workspace.survey()?;
         let mut protos = Protos::default();
         for (file, messages) in
@@ -161,14 +170,14 @@ impl<'a> Roster<'a> {
                 workspace.link(&[Wanted { name, position: None }])?;
             }
         }
-        let matches = match_all(request, &config, &protos, tables)?;
+        let matches = match_all(request, &config, &protos, &self.cache, tables)?;
         let failures = |matches: &[Match]| {
             matches.iter().filter(|found| matches!(found, Err(Omission::Failed(_)))).count()
         };
         if failures(&matches) > 0 && config.sources.roots.is_none() && self.entries.is_empty() {
             let mut text = self.text.clone();
             text.include(&infer_roots(&config.folder, &protos.parsed));
-            let with_roots = match_all(request, &text.parse()?, &protos, tables)?;
+            let with_roots = match_all(request, &text.parse()?, &protos, &self.cache, tables)?;
             if failures(&with_roots) < failures(&matches) {
                 self.text = text;
                 return Ok(with_roots);
@@ -221,9 +230,10 @@ fn match_all(
     request: &Request,
     config: &Config,
     protos: &Protos,
+    cache: &FileCache,
     tables: &[&LiveTable],
 ) -> Result<Vec<Match>> {
-    let (workspace, _) = open_workspace(config, &Disk, None)?;
+    let (workspace, _) = open_workspace(config, &Disk, cache)?;
     let mut matcher = Matcher::new(&workspace, &config.mapping, protos, &request.messages);
     let find = |table: &&LiveTable| match request.forced_message() {
         Some(_) => matcher.only_message(),

@@ -4,6 +4,7 @@ pub(super) mod guess;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
@@ -19,7 +20,7 @@ use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
 use crate::parallel;
 use crate::project::Project;
 use crate::project::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
-use crate::proto::{Roots, Workspace};
+use crate::proto::{FileCache, Roots, Workspace};
 use crate::schema::Schema;
 use guess::{infer_roots, likely_rows};
 
@@ -83,6 +84,8 @@ struct NewConfig<'a> {
     path: &'a Path,
     include: Vec<PathBuf>,
     discover: bool,
+    /// The files that the survey parsed.
+    cache: Arc<FileCache>,
 }
 
 /// `warnings` gets the messages that are left out, also if that leaves none.
@@ -142,10 +145,17 @@ fn survey<'a>(
     };
 
     // No `include` at all is best, unless the inferred roots compile more.
-    let mut config = NewConfig { request, path, include: request.include.clone(), discover };
+    let mut config = NewConfig {
+        request,
+        path,
+        include: request.include.clone(),
+        discover,
+        cache: workspace.cache(),
+    };
     let mut failures = config.failures(&messages);
     if !failures.is_empty() && request.include.is_empty() {
-        let inferred = NewConfig { include: infer_roots(folder, &parsed), ..config };
+        let inferred =
+            NewConfig { include: infer_roots(folder, &parsed), cache: workspace.cache(), ..config };
         let remaining = inferred.failures(&messages);
         if remaining.len() < failures.len() {
             (config, failures) = (inferred, remaining);
@@ -232,7 +242,7 @@ impl NewConfig<'_> {
 
     fn compile(&self, tables: &[NewTable]) -> Result<(String, Project)> {
         let text = self.text(tables);
-        Ok((format!("{text}{EXAMPLE}"), Project::compile(text.parse()?)?))
+        Ok((format!("{text}{EXAMPLE}"), Project::compile(text.parse()?, &self.cache)?))
     }
 
     fn text(&self, tables: &[NewTable]) -> ConfigText {
