@@ -55,9 +55,13 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Takes off the indentation that all lines share, and the white space around the whole.
 pub(super) fn dedent(comment: &str) -> String {
-    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    // Most comments are one line.
+    if memchr::memchr(b'\n', comment.trim_ascii_end().as_bytes()).is_none() {
+        return comment.trim().to_owned();
+    }
+    let indent = |line: &str| line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
     let shared =
-        lines(comment).filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+        lines(comment).filter(|line| !line.trim_start().is_empty()).map(indent).min().unwrap_or(0);
     let mut text = String::with_capacity(comment.len());
     for line in lines(comment) {
         let line = &line[shared.min(indent(line))..];

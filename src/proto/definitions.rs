@@ -53,6 +53,7 @@ impl Definitions {
             source,
             syntax,
             locations,
+            next_location: 0,
             path: vec![FILE_MESSAGES],
             definitions: Self::default(),
         };
@@ -75,6 +76,8 @@ struct Builder<'a> {
     syntax: Syntax,
     /// In the order of their paths.
     locations: Vec<Location>,
+    /// The one after the last that was wanted. For a run of fields, this saves the search.
+    next_location: usize,
     path: Vec<i32>,
     definitions: Definitions,
 }
@@ -120,10 +123,13 @@ impl Builder<'_> {
 
     /// The comments and the line of the element at the current path.
     fn locate(&mut self) -> (Comments, Option<Position>) {
-        let Ok(index) = self.locations.binary_search_by(|location| location.path.cmp(&self.path))
-        else {
+        let is_next =
+            self.locations.get(self.next_location).is_some_and(|next| next.path == self.path);
+        let search = || self.locations.binary_search_by(|location| location.path.cmp(&self.path));
+        let Ok(index) = (if is_next { Ok(self.next_location) } else { search() }) else {
             return Default::default();
         };
+        self.next_location = index + 1;
         let location = &mut self.locations[index];
         let line = location.span.first().and_then(|&line| usize::try_from(line).ok());
         let comments = Comments {
