@@ -144,16 +144,24 @@ def many_tables() -> None:
 
 
 def build_script(large_project: Path, parsing: Cost) -> None:
-    example, target = REPOSITORY / "examples/build-script", WORK / "example-target"
-    subprocess.run(["cargo", "fetch", "--quiet"], cwd=example, check=True)
-    small = protoc(["-Iproto", "shop/order.proto"], example, 21)
+    """The example crate's script also runs prost-build, so this makes a crate whose script does not."""
+    crate, shop = fresh("crate"), REPOSITORY / "examples/shop"
+    manifest = '[package]\nname = "timed"\nedition = "2024"\n[lib]\npath = "lib.rs"\n[workspace]\n[build-dependencies]\n'
+    dependency = f"bqschemaupdater = {{ path = {json.dumps(str(REPOSITORY))}, default-features = false }}\n"
+    shutil.copytree(shop, crate, dirs_exist_ok=True)
+    shutil.copy(REPOSITORY / "Cargo.lock", crate)
+    (crate / "Cargo.toml").write_text(manifest + dependency)
+    (crate / "build.rs").write_text("fn main() -> bqschemaupdater::Result<()> { bqschemaupdater::build::compile() }")
+    (crate / "lib.rs").touch()
+    subprocess.run(["cargo", "fetch", "--quiet"], cwd=crate, check=True)
+    small = protoc(["-Iproto", "shop/order.proto"], crate, 21)
     for name, level in [("unoptimised", 0), ("at `opt-level = 2`", 2)]:
-        build = ["cargo", "build", "--target-dir", str(target), "--config", f"profile.dev.build-override.opt-level={level}"]
-        shutil.rmtree(target, ignore_errors=True)
-        row(f"Clean build of the example crate, script {name}", measure(build, example, 1))
-        (script,) = target.glob("debug/build/build-script-example-*/build-script-build")
+        build = ["cargo", "build", "--target-dir", "target", "--config", f"profile.dev.build-override.opt-level={level}"]
+        shutil.rmtree(crate / "target", ignore_errors=True)
+        row(f"Clean build of a crate with a build script, {name}", measure(build, crate, 1))
+        (script,) = crate.glob("target/debug/build/timed-*/build-script-build")
         run = ["env", f"OUT_DIR={WORK / 'out'}", str(script)]
-        row("That script on its one table", measure(run, example, 21), "protoc", small)
+        row("That script on one table", measure(run, crate, 21), "protoc", small)
         row("That script on the 1,000 tables", measure(run, large_project, 3), "protoc", parsing)
 
 
