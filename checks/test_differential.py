@@ -64,7 +64,9 @@ class Project:
         types = [self.reference(), "string", "int32", "string"]
         self.random.shuffle(types)
         fields = "".join(f"{self.gap()}{name} x{number} = {number};" for number, name in enumerate(types, 1))
-        files["m.proto"] = f"{text}{self.gap()}message M {{{fields}{self.gap()}{nested}}}\n"
+        # Beside other types, M is parsed on its own, and must still get only its own comments.
+        before, after = (self.random.choice(["", f"{self.gap()}message N{self.fresh()} {{}}"]) for _ in range(2))
+        files["m.proto"] = f"{text}{before}{self.gap()}message M {{{fields}{self.gap()}{nested}}}{after}\n"
         return files, ".".join(scope)
 
 
@@ -80,8 +82,9 @@ def test_we_agree_with_protoc(folder):
             folder.write(name, text)
         protoc = run(TOOLS / "protobuf/bin/protoc", "--include_imports", "--include_source_info", "-o", "set", "m.proto")
         context = f"seed {seed}\n{protoc.stderr}\n" + "\n".join(f"-- {name}\n{text}" for name, text in files.items())
-        for profile in ("luci", "protoc-gen-bq-schema"):
-            schema = [BINARY, "schema", "-m", message, "--profile", profile]
+        # Markdown has the table's description too.
+        for options in (["--format", "json"], ["--format", "markdown"], ["--profile", "protoc-gen-bq-schema"]):
+            schema = [BINARY, "schema", "-m", message, *options]
             ours = run(*schema)
             assert ours.returncode == (0 if protoc.returncode == 0 else 2), context + ours.stderr
             if protoc.returncode == 0:

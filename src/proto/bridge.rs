@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 use prost_types::DescriptorProto;
 
 use super::tokens::{Token, for_each_statement};
-use crate::source::Source;
 use crate::text::is_identifier;
 
 /// Starts a name that stands in for one which protox would refuse. An index follows.
@@ -21,8 +19,6 @@ pub(super) struct Bridge<'a> {
     /// The offsets at which a line is broken in two.
     line_breaks: Vec<usize>,
     is_in_extend: bool,
-    /// Inside a service: where its body starts, and how many blocks are open.
-    service: Option<(usize, usize)>,
     has_message_set: bool,
     pub edition: Option<Token<'a>>,
 }
@@ -35,15 +31,12 @@ impl<'a> Bridge<'a> {
             hidden_names: Vec::new(),
             line_breaks: Vec::new(),
             is_in_extend: false,
-            service: None,
             has_message_set: false,
             edition: None,
         };
         for_each_statement(text, |statement| {
-            if !bridge.skip_in_service(statement) {
-                bridge.statement(statement);
-                bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
-            }
+            bridge.statement(statement);
+            bridge.trailing_block_comment(statement.last().map_or(0, |last| last.end()));
         });
         bridge
     }
@@ -64,9 +57,14 @@ impl<'a> Bridge<'a> {
     }
 
     /// The lines of the respelt text, counted from 0, that continue the line before them.
-    pub fn added_lines(&self, source: &Arc<Source>) -> Vec<usize> {
-        let breaks = self.line_breaks.iter().enumerate();
-        breaks.map(|(earlier, &offset)| source.at_offset(offset).line() + earlier).collect()
+    pub fn added_lines(&self) -> Vec<usize> {
+        let (mut lines, mut line, mut counted) = (Vec::new(), 0, 0);
+        for &offset in &self.line_breaks {
+            line += count_line_ends(&self.text[counted..offset]) + 1;
+            counted = offset;
+            lines.push(line);
+        }
+        lines
     }
 
     /// Puts the names that were hidden back into what protox made.
@@ -94,25 +92,6 @@ impl<'a> Bridge<'a> {
 
     fn replace(&mut self, token: Token, replacement: impl Into<String>) {
         self.edits.push((token.start..token.end(), replacement.into()));
-    }
-
-    /// Services are often much of a file, and no column depends on them, so protox is not shown
-    /// their bodies. Returns `true` if the statement is in one.
-    fn skip_in_service(&mut self, tokens: &[Token]) -> bool {
-        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return false };
-        self.service = match (self.service, first.text, last.text) {
-            (None, "service", "{") if tokens.len() == 3 => Some((last.end(), 1)),
-            (Some((start, 1)), "}", _) => {
-                self.blank(start..last.start);
-                None
-            }
-            (Some((start, open)), "}", _) => Some((start, open - 1)),
-            (Some((start, 1)), "rpc", "{") => Some((start, 2)),
-            (service, "rpc" | "option" | ";", ";") => service,
-            // In a service this is a syntax error, which protox will report.
-            _ => None,
-        };
-        self.service.is_some()
     }
 
     fn statement(&mut self, tokens: &[Token<'a>]) {
@@ -200,7 +179,7 @@ impl<'a> Bridge<'a> {
     }
 
     fn blank(&mut self, range: Range<usize>) {
-        let lines = memchr::memchr_iter(b'\n', self.text[range.clone()].as_bytes()).count();
+        let lines = count_line_ends(&self.text[range.clone()]);
         self.edits.push((range, "\n".repeat(lines)));
     }
 
@@ -243,6 +222,10 @@ impl<'a> Bridge<'a> {
             }
         }
     }
+}
+
+pub(super) fn count_line_ends(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
 }
 
 /// Turns each pair such as `\ud83d\ude00` into one `\U` escape.

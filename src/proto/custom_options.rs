@@ -5,6 +5,7 @@ use std::sync::Arc;
 use prost_types::UninterpretedOption;
 
 use super::ProtoError;
+use super::definitions::Definitions;
 use super::imports::{FileId, ImportGraph};
 use super::model::{Definition, Message};
 use super::names::Names;
@@ -111,15 +112,19 @@ fn vocabulary_of(
         return Ok(None);
     }
     let (home, type_name) = names.resolve(home, scope, &extension.type_name)?;
-    Ok(match names.graph.files[home].definitions()?.types.get(type_name.as_str()) {
+    Ok(match names.graph.files[home].definition(&type_name)? {
         Some(Definition::Message(declared)) => ours.copied_as(&declared.declared_fields()),
         _ => None,
     })
 }
 
 /// Refuses an option that is nearly ours, unless the file or one that it imports declares it.
-pub(super) fn check_lookalikes(graph: &ImportGraph, file: FileId) -> Result<()> {
-    for (lookalike, position) in &graph.files[file].definitions()?.lookalikes {
+pub(super) fn check_lookalikes(
+    graph: &ImportGraph,
+    file: FileId,
+    parsed: &Definitions,
+) -> Result<()> {
+    for (lookalike, position) in &parsed.lookalikes {
         let suffix = format!(".{}", lookalike.name);
         let mut extensions =
             graph.option_sources(file).flat_map(|id| &graph.files[id].outline.extensions);

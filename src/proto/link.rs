@@ -1,4 +1,4 @@
-//! Links types from some messages outwards, parsing each file when it is first reached.
+//! Links types from some messages outwards, parsing each when it is first reached.
 
 use foldhash::{HashMap, HashSet};
 
@@ -21,11 +21,13 @@ pub(super) fn link<'a>(
     let (mut nodes, mut parsed) = (Vec::new(), HashSet::default());
     while nodes.len() < reached.types.len() {
         let round = reached.types[nodes.len()..].to_vec();
-        let new_files: Vec<_> =
-            round.iter().map(|(file, _)| *file).filter(|&file| parsed.insert(file)).collect();
-        File::parse_all(new_files.iter().map(|&id| &graph.files[id]));
-        for file in new_files {
-            check_lookalikes(graph, file)?;
+        File::parse_all(round.iter().map(|(file, name)| (&graph.files[*file], name.as_str())));
+        for (file, name) in &round {
+            for part in graph.files[*file].parts_for(name) {
+                if parsed.insert((*file, part)) {
+                    check_lookalikes(graph, *file, graph.files[*file].parsed(part)?)?;
+                }
+            }
         }
         // Names are resolved on all cores. Ids are then given in order, so that they do not vary.
         for (definition, targets) in
@@ -61,7 +63,7 @@ fn resolve_all(
     file: FileId,
     name: &str,
 ) -> Result<(Definition, Vec<(String, Declaration)>)> {
-    let message = match names.graph.files[file].definitions()?.types.get(name) {
+    let message = match names.graph.files[file].definition(name)? {
         Some(Definition::Message(message)) => with_custom_options(names, file, message)?,
         Some(definition) => return Ok((definition.clone(), Vec::new())),
         None => return Err(names.unknown(file, "", name, None)),

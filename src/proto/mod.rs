@@ -22,6 +22,7 @@ mod names;
 pub(crate) mod options;
 mod origin;
 mod outline;
+mod parts;
 mod roots;
 mod scalar;
 mod scope;

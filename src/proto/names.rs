@@ -80,7 +80,7 @@ impl<'a> Names<'a> {
 
     /// The file that declares this full name, among those that `file` can see.
     fn home_of(&self, file: FileId, name: &str) -> Result<Option<FileId>> {
-        let here = self.graph.files[file].definitions()?.types.contains_key(name).then_some(file);
+        let here = self.graph.files[file].definition(name)?.map(|_| file);
         let declaring = self.declared_in.get(name).into_iter().flatten().copied();
         let mut homes = here
             .into_iter()

@@ -5,6 +5,7 @@ use prost_types::{
     DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto,
 };
 
+use super::parts::{Divider, Parts};
 use super::tokens::{Token, for_each_statement};
 use crate::text::{dotted, short_name};
 
@@ -47,6 +48,8 @@ pub(super) struct Outline {
     pub extensions: Vec<Extension>,
     /// The types that no other file may use, which edition 2024 brought in.
     pub local_types: Vec<String>,
+    /// Where its types are, if they can be parsed one at a time.
+    pub parts: Option<Parts>,
     /// The file has too many tokens or too long a name, and the rest is incomplete.
     pub is_past_limits: bool,
 }
@@ -54,8 +57,11 @@ pub(super) struct Outline {
 impl Outline {
     /// Makes the best of broken text, and leaves it to the parser to complain.
     pub fn of_text(text: &str) -> Self {
-        let mut skim = Skim::default();
-        let is_whole = for_each_statement(text, |statement| skim.statement(statement));
+        let (mut skim, mut divider) = (Skim::default(), Divider::default());
+        let is_whole = for_each_statement(text, |statement| {
+            skim.statement(statement);
+            divider.statement(statement);
+        });
         let Skim { mut outline, exported, default_visibility, .. } = skim;
         let package = &mut outline.package;
         outline.is_past_limits |= !is_whole || package.len() > MAX_NAME_BYTES;
@@ -79,6 +85,9 @@ impl Outline {
             *name = dotted(&outline.package, name);
         }
         outline.local_types.sort_unstable();
+        if !outline.is_past_limits {
+            outline.parts = divider.finish(text);
+        }
         outline
     }
 

@@ -107,7 +107,7 @@ pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>>
     let mut elsewhere = Opened::default();
     if !missing.is_empty() {
         // Walking the folders takes only one core, so the others parse what has been found.
-        let found = names.iter().filter_map(|name| near(name)).flatten().copied();
+        let found = names.iter().filter_map(|name| Some((near(name)?[0], *name)));
         (elsewhere, ()) = parallel::join(
             || everywhere(origin, Filter::Declaring(&missing)),
             || File::parse_all(found.clone()),

@@ -70,7 +70,7 @@ impl Workspace<'_> {
         }
         let graph = ImportGraph::load(&self.0, std::slice::from_ref(file))?;
         let (names, id) = (Names::new(&self.0, &graph), graph.starts[0]);
-        check_lookalikes(&graph, id)?;
+        check_lookalikes(&graph, id, definitions)?;
         for message in messages.iter_mut().filter(|message| has_own_options(message)) {
             *message = with_custom_options(&names, id, message)?;
         }

@@ -4,10 +4,14 @@ use super::model::{Encoding, Presence};
 use super::*;
 
 fn link(text: &str) -> Linked {
+    try_link(text).unwrap()
+}
+
+fn try_link(text: &str) -> crate::error::Result<Linked> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("m.proto"), text).unwrap();
     let workspace = Workspace::under(Roots::of(&[folder.path().into()]));
-    workspace.link(&[Wanted { name: "M", position: None }]).unwrap().0
+    Ok(workspace.link(&[Wanted { name: "M", position: None }])?.0)
 }
 
 fn root(linked: &Linked) -> (TypeId, &Message) {
@@ -71,4 +75,36 @@ fn editions_inherit_features_from_the_file() {
     assert_eq!(fields(&linked, has_presence), "c m n r");
     assert_eq!(fields(&linked, is_delimited), "m");
     assert_eq!(fields(&link("edition = '2024'; message M { int32 a = 1; }"), has_presence), "a");
+}
+
+#[test]
+fn a_type_that_is_parsed_on_its_own_keeps_its_lines_and_comments() {
+    let linked = link(
+        "// Licence.\nsyntax =\n 'proto3';\nmessage A { broken } // Of A.\n// Of M.\nmessage M {\n  B b = 1;\n}\nmessage B {}",
+    );
+    let (_, message) = root(&linked);
+    assert_eq!(&*message.comments.leading, " Of M.\n");
+    assert_eq!(message.fields[0].position.as_ref().unwrap().line(), 7);
+}
+
+#[test]
+fn a_mistake_that_could_change_a_reached_type_is_found_at_its_line() {
+    for (rest, line) in [
+        ("message M { B b = 1; }\nmessage B {\n  broken }", 5),
+        ("message M { bool a = 1; }\n  bool b = 2;\n}", 4),
+        ("message M { bool a = 1; }\nmessage M { bool b = 2; }", 4),
+        ("message M { bool a = 1; }\nmesage B {}", 4),
+        ("message M { bool a = 1; }\nmessage B {", 4),
+    ] {
+        let error = try_link(&format!("syntax = 'proto3';\nmessage A {{}}\n{rest}")).err().unwrap();
+        assert_eq!(error.position().unwrap().line(), line, "{rest}");
+    }
+}
+
+#[test]
+fn features_that_are_set_after_the_types_count() {
+    let linked = link(
+        "edition = '2023'; message A {} message M { int32 a = 1; } option features.field_presence = IMPLICIT;",
+    );
+    assert_eq!(fields(&linked, has_presence), "");
 }

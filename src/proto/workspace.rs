@@ -69,10 +69,10 @@ impl<'a> Workspace<'a> {
         names: &[&str],
     ) -> Result<(Linked, ImportGraph)> {
         let link = |homes: &[Arc<File>]| {
-            // These files are certain to be needed, so they are parsed while their imports are read.
+            // These messages are certain to be needed, so they are parsed while their imports are read.
             let (graph, ()) = parallel::join(
                 || ImportGraph::load(&self.0, homes),
-                || File::parse_all(homes.iter()),
+                || File::parse_all(homes.iter().zip(names.iter().copied())),
             );
             let graph = graph?;
             Ok((
