@@ -72,7 +72,7 @@ def test_an_ignored_change_is_noticed(project):
 
 def test_the_ddl_makes_the_same_columns(project, client, dataset):
     project.edit("bqschema.toml", "[tables.orders]", "[tables.from_ddl]")
-    client.query(project.run("schema", "--format", "ddl").stdout).result()
+    client.query(project.run("schema", "--format", "ddl", "--allow-open-columns").stdout).result()
 
     def shape(columns):
         return [(column.name, column.field_type, column.mode, shape(column.fields)) for column in columns]
