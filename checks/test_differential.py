@@ -37,7 +37,8 @@ class Project:
     def head(self, package):
         syntax = self.random.choice(['syntax = "proto3";', 'edition = "2023";', 'edition = "2024";'])
         text = syntax + (f" package {package};" if package else "")
-        return text + "\n", "2024" in syntax
+        padding = " " * self.random.choice([0, 10_000])
+        return padding + text + "\n", "2024" in syntax
 
     def reference(self):
         full = self.random.choice(self.declared)
@@ -64,7 +65,7 @@ class Project:
         types = [self.reference(), "string", "int32", "string"]
         self.random.shuffle(types)
         fields = "".join(f"{self.gap()}{name} x{number} = {number};" for number, name in enumerate(types, 1))
-        # Beside other types, M is parsed on its own, and must still get only its own comments.
+        # Beside other types in a large file, M is parsed on its own, and must still get only its own comments.
         before, after = (self.random.choice(["", f"{self.gap()}message N{self.fresh()} {{}}"]) for _ in range(2))
         files["m.proto"] = f"{text}{before}{self.gap()}message M {{{fields}{self.gap()}{nested}}}{after}\n"
         return files, ".".join(scope)

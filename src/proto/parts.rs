@@ -1,12 +1,14 @@
 //! Where a file's top-level messages and enums are, so that each can be parsed on its own.
 //!
-//! Most of a file is usually types that no table reaches. A file is divided only if its top level
+//! Most of a large file is usually types that no table reaches. A file is divided only if its top level
 //! is plainly in order. Anything odd there may move a boundary, so such a file is parsed whole.
 
 use std::ops::Range;
 
 use super::tokens::Token;
 
+/// A smaller file is parsed whole. That costs little, and finds a mistake anywhere in it.
+pub(super) const MIN_DIVIDED_BYTES: usize = 8 << 10;
 /// The preamble is parsed again with each type.
 const MAX_PREAMBLE_BYTES: usize = 512;
 
@@ -116,14 +118,16 @@ impl Divider {
 
     /// `None` if the file is to be parsed whole.
     pub fn finish(self, text: &str) -> Option<Parts> {
+        if text.len() < MIN_DIVIDED_BYTES || self.types.len() < 2 {
+            return None;
+        }
         let Self { header, preamble, mut types, .. } = self;
         let name = |ty: &TopLevelType| &text[ty.name.clone()];
         types.sort_unstable_by_key(name);
         let has_namesakes = types.windows(2).any(|pair| name(&pair[0]) == name(&pair[1]));
         // With no preamble, a comment that trails one type would be taken for the next one's.
         let has_usable_preamble = (1..=MAX_PREAMBLE_BYTES).contains(&preamble.len());
-        if self.is_odd || self.depth > 0 || has_namesakes || types.len() < 2 || !has_usable_preamble
-        {
+        if self.is_odd || self.depth > 0 || has_namesakes || !has_usable_preamble {
             return None;
         }
         Some(Parts { header, preamble, types })

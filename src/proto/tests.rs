@@ -14,6 +14,11 @@ fn try_link(text: &str) -> crate::error::Result<Linked> {
     Ok(workspace.link(&[Wanted { name: "M", position: None }])?.0)
 }
 
+/// The same file, long enough to be parsed one type at a time.
+fn large(text: &str) -> String {
+    " ".repeat(super::parts::MIN_DIVIDED_BYTES) + text
+}
+
 fn root(linked: &Linked) -> (TypeId, &Message) {
     let FieldType::Message(id, message) = linked.get(linked.roots[0]) else { panic!() };
     (id, message)
@@ -79,9 +84,9 @@ fn editions_inherit_features_from_the_file() {
 
 #[test]
 fn a_type_that_is_parsed_on_its_own_keeps_its_lines_and_comments() {
-    let linked = link(
-        "// Licence.\nsyntax =\n 'proto3';\nmessage A { broken } // Of A.\n// Of M.\nmessage M {\n  B b = 1;\n}\nmessage B {}",
-    );
+    let text = "// Licence.\nsyntax =\n 'proto3';\nmessage A { broken } // Of A.\n// Of M.\nmessage M {\n  B b = 1;\n}\nmessage B {}";
+    assert_eq!(try_link(text).err().unwrap().position().unwrap().line(), 4);
+    let linked = link(&large(text));
     let (_, message) = root(&linked);
     assert_eq!(&*message.comments.leading, " Of M.\n");
     assert_eq!(message.fields[0].position.as_ref().unwrap().line(), 7);
@@ -96,15 +101,18 @@ fn a_mistake_that_could_change_a_reached_type_is_found_at_its_line() {
         ("message M { bool a = 1; }\nmesage B {}", 4),
         ("message M { bool a = 1; }\nmessage B {", 4),
     ] {
-        let error = try_link(&format!("syntax = 'proto3';\nmessage A {{}}\n{rest}")).err().unwrap();
+        let error =
+            try_link(&large(&format!("syntax = 'proto3';\nmessage A {{}}\n{rest}"))).err().unwrap();
         assert_eq!(error.position().unwrap().line(), line, "{rest}");
     }
 }
 
 #[test]
-fn features_that_are_set_after_the_types_count() {
-    let linked = link(
-        "edition = '2023'; message A {} message M { int32 a = 1; } option features.field_presence = IMPLICIT;",
-    );
+fn a_files_features_count_before_and_after_its_types() {
+    let option = "option features.field_presence = IMPLICIT;";
+    let types = "message A {} message M { int32 a = 1; }";
+    let linked = link(&large(&format!("edition = '2023'; {option} {types}")));
+    assert_eq!(fields(&linked, has_presence), "");
+    let linked = link(&large(&format!("edition = '2023'; {types} {option}")));
     assert_eq!(fields(&linked, has_presence), "");
 }
