@@ -103,9 +103,12 @@ fn a_project_gives_what_the_program_prints() {
     let ChangeKind::TypeChanged { before, after } = change.kind() else { panic!("{change}") };
     assert_eq!((table, before.kind, after.kind), ("orders", TypeKind::Int64, TypeKind::Float64));
     let mut printed = sandbox.run("check --format json").json();
-    printed["tables"][0]["changes"][0]["file"] = json!(change.position().unwrap().file());
-    // The help names the config by its path from the current folder, which is not the program's.
-    printed["tables"][0]["changes"][0]["help"] = json!(change.help());
+    assert!(change.position().unwrap().file().ends_with("proto/shop/order.proto"));
+    // These have paths from the current folder, which is not the program's.
+    for key in ["file", "help"] {
+        printed["tables"][0]["changes"][0][key] =
+            json!(report)["tables"][0]["changes"][0][key].take();
+    }
     assert_eq!(json!(report), printed);
 
     assert!(project.generate().unwrap().written.is_empty());
