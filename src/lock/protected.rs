@@ -1,0 +1,140 @@
+//! The fields that have ever had a policy tag or a data policy, or been ignored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::schema::{Column, Conversion, MessageOrigin, Schema, Side, is_well_known};
+
+pub(crate) type Protected = BTreeMap<Protection, ProtectionState>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Protection {
+    pub field: FieldId,
+    pub reason: Reason,
+}
+
+/// A field, wherever its message is used.
+///
+/// The fields of a map's entry and of Google's well-known types are nobody's own. They are known by
+/// the field that holds them, so that a tag on one `StringValue` says nothing of the others.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FieldId {
+    pub message: Arc<str>,
+    pub number: i32,
+    pub name: Arc<str>,
+    /// The numbers that lead on from there into such a type.
+    pub inner: Vec<i32>,
+}
+
+/// Why a field is protected. A finding names the first of these that holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    Tag(String),
+    DataPolicy,
+    Ignored,
+    /// It is guarded in this column of a live table. No lock records this.
+    #[cfg(feature = "bigquery")]
+    Live(String),
+    /// It is marked `debug_redact`. That is only warned of, and no lock records it.
+    Redacted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ProtectionState {
+    /// The project no longer declares it.
+    pub is_former: bool,
+    /// The message of the protected field that this one was identified with.
+    pub inherited_from: Option<Arc<str>>,
+    pub side: Option<Side>,
+}
+
+/// The field of a RECORD, and how that is converted.
+pub(super) type Holder<'a> = Option<(&'a FieldId, &'a Conversion)>;
+
+impl FieldId {
+    pub fn new(message: &Arc<str>, name: &Arc<str>, number: i32) -> Self {
+        Self { message: message.clone(), number, name: name.clone(), inner: Vec::new() }
+    }
+
+    /// This field, as it is known inside the RECORD that `holder` fills.
+    pub(super) fn within(self, holder: Holder) -> Self {
+        match holder {
+            Some((holder, conversion))
+                if *conversion == Conversion::MapEntries || is_well_known(&self.message) =>
+            {
+                Self { inner: [&holder.inner[..], &[self.number]].concat(), ..holder.clone() }
+            }
+            _ => self,
+        }
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.message, self.name)
+    }
+}
+
+/// The fields that a table's columns guard, and those that it ignores.
+pub(crate) fn protections_in(table: &Schema) -> Vec<Protection> {
+    let mut found = Vec::new();
+    if leaves_out_fields(table)
+        || table.has(&|column| column.is_guarded() || leaves_out_fields(&column.fields))
+    {
+        add_protections(table, None, &mut found);
+    }
+    found
+}
+
+fn add_protections(record: &Schema, holder: Holder, found: &mut Vec<Protection>) {
+    let message = record.message();
+    for column in record.columns.iter().filter(|column| column.is_record() || column.is_guarded()) {
+        let field = field_of(column, message, holder);
+        if let Some(field) = &field {
+            let tags = column.known_tags().iter().cloned().map(Reason::Tag);
+            let reasons = tags.chain(column.has_data_policy().then_some(Reason::DataPolicy));
+            found.extend(reasons.map(|reason| Protection { field: field.clone(), reason }));
+        }
+        add_protections(&column.fields, holder_of(column, &field), found);
+    }
+    if let Some(message) = &record.origin {
+        add_ignored(message, holder, &mut Vec::new(), found);
+    }
+}
+
+fn leaves_out_fields(record: &Schema) -> bool {
+    record.origin.as_ref().is_some_and(|message| !message.left_out.is_empty())
+}
+
+/// `seen` holds the empty messages that have been searched, since one may be reached in many ways.
+fn add_ignored(
+    message: &MessageOrigin,
+    holder: Holder,
+    seen: &mut Vec<*const MessageOrigin>,
+    found: &mut Vec<Protection>,
+) {
+    for left_out in &message.left_out {
+        let field = FieldId::new(&message.name, &left_out.field, left_out.number).within(holder);
+        match &left_out.empty_message {
+            None => found.push(Protection { field, reason: Reason::Ignored }),
+            // It may be empty because all its fields are ignored.
+            Some(inner) if !inner.left_out.is_empty() && !seen.contains(&Arc::as_ptr(inner)) => {
+                seen.push(Arc::as_ptr(inner));
+                add_ignored(inner, Some((&field, &Conversion::Record)), seen, found);
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+pub(super) fn holder_of<'a>(record: &'a Column, field: &'a Option<FieldId>) -> Holder<'a> {
+    Some((field.as_ref()?, &record.source()?.conversion))
+}
+
+/// `message` fills the column's RECORD today. A retired column may have an older name for it.
+pub(super) fn field_of(
+    column: &Column,
+    message: Option<&Arc<str>>,
+    holder: Holder,
+) -> Option<FieldId> {
+    let source = column.source()?;
+    Some(FieldId::new(message?, &source.field, source.number).within(holder))
+}
