@@ -1,5 +1,8 @@
 //! An enum's value, which both a parsed file and a column's source hold.
 
+use std::hash::{Hash, Hasher};
+
+#[cfg(feature = "cli")]
 use crate::ordered_map::OrderedMap;
 
 /// One value of a protobuf enum.
@@ -22,10 +25,28 @@ impl EnumValue {
 }
 
 /// The value that rows hold for each number, which is the first of several aliases.
+#[cfg(feature = "cli")]
 pub(crate) fn stored_names(values: &[EnumValue]) -> OrderedMap<i32, &EnumValue> {
     let mut names = OrderedMap::default();
     for value in values {
         names.entry(value.number).or_insert(value);
     }
     names
+}
+
+/// An enum's values as a map's key. Hashing only the ends of a long list keeps each use cheap. The
+/// comparison is still exact.
+#[derive(Clone, Copy, Eq)]
+pub(crate) struct ValueList<'a>(pub &'a [EnumValue]);
+
+impl Hash for ValueList<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.0.len(), self.0.first(), self.0.last()).hash(state);
+    }
+}
+
+impl PartialEq for ValueList<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0) || self.0 == other.0
+    }
 }

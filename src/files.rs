@@ -12,6 +12,7 @@ use crate::source::{Source, shown};
 pub(crate) const MAX_DATA_MIB: u64 = 64;
 /// The most that is read of a file that people edit: a `.proto` or a config.
 pub(crate) const MAX_SOURCE_MIB: u64 = 8;
+const TEMPORARY_PREFIX: &str = ".bqschema-tmp";
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum FileError {
@@ -136,13 +137,15 @@ fn present<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
 
 impl Files for Disk {
     fn read(&self, path: &Path, limit_mib: u64) -> Result<Option<Vec<u8>>> {
-        // Looked at before it is opened, since opening a named pipe would wait for ever.
-        let Some(metadata) = present(path, fs::metadata(path))? else { return Ok(None) };
-        if !metadata.is_file() {
-            return Err(FileError::NotAFile(path.into()).into());
+        let mut options = fs::File::options();
+        // Opening a named pipe would otherwise wait for ever.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+        let Some(file) = present(path, options.read(true).open(path))? else { return Ok(None) };
+        match present(path, file.metadata())?.filter(fs::Metadata::is_file) {
+            Some(metadata) => read_limited(path, file, metadata.len(), limit_mib).map(Some),
+            None => Err(FileError::NotAFile(path.into()).into()),
         }
-        let file = present(path, fs::File::open(path))?;
-        file.map(|file| read_limited(path, file, metadata.len(), limit_mib)).transpose()
     }
 
     fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
@@ -178,29 +181,77 @@ pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<()> {
     if fs::read_to_string(path).is_ok_and(|old| holds_text(&old, text)) {
         return Ok(());
     }
-    replace(path, text).map_err(|cause| FileError::Write { path: path.into(), cause }.into())
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)
+        .and_then(|()| replace(path, text))
+        .map_err(|cause| FileError::Write { path: path.into(), cause }.into())
 }
 
-/// For a file that no other process reads meanwhile. A new one is spared the cost of a rename.
-pub(crate) fn write_file(path: &Path, text: &str) -> Result<()> {
-    let written = match fs::File::create_new(path) {
-        Ok(mut file) => {
-            file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
-        }
-        Err(_) => replace(path, text),
-    };
-    written.map_err(|cause| FileError::Write { path: path.into(), cause }.into())
+/// A folder whose files this program keeps. Whenever the process is killed, each file is whole.
+pub(crate) struct OwnFolder {
+    path: PathBuf,
+    /// If the folder does not exist, its files are written here, and it appears with them all at
+    /// once. That is much quicker than renaming each.
+    staging: Option<PathBuf>,
+    _lock: Option<fs::File>,
+}
+
+impl OwnFolder {
+    /// Waits for other processes that have it open, and removes what a killed one left half written.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            let parent = path.parent().unwrap_or(path);
+            fs::create_dir_all(parent)?;
+            // Not every system can lock a folder. There, two runs at once may make one of them fail.
+            let lock = fs::File::open(parent).ok().filter(|folder| folder.lock().is_ok());
+            let staging = parent.join(format!(
+                "{TEMPORARY_PREFIX}-{}",
+                path.file_name().unwrap_or_default().display()
+            ));
+            if staging.exists() {
+                fs::remove_dir_all(&staging)?;
+            }
+            if path.symlink_metadata().is_err() {
+                fs::create_dir(&staging)?;
+                return Ok(Self { path: path.into(), staging: Some(staging), _lock: lock });
+            }
+            for file in fs::read_dir(path)? {
+                let file = file?;
+                if file.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
+                    && file.path().is_file()
+                {
+                    fs::remove_file(file.path())?;
+                }
+            }
+            Ok(Self { path: path.into(), staging: None, _lock: lock })
+        };
+        open().map_err(|cause| FileError::Write { path: path.into(), cause }.into())
+    }
+
+    /// `path` is directly in the folder.
+    pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+        let written = match &self.staging {
+            Some(staging) => fs::write(staging.join(path.file_name().unwrap_or_default()), text),
+            None => replace(path, text),
+        };
+        written.map_err(|cause| FileError::Write { path: path.into(), cause }.into())
+    }
+
+    pub fn close(self) -> Result<()> {
+        let renamed = self.staging.map_or(Ok(()), |staging| fs::rename(staging, &self.path));
+        renamed.map_err(|cause| FileError::Write { path: self.path, cause }.into())
+    }
 }
 
 /// Replaces the file in one step, or the one that it is a link to.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = &Disk.real_path(path).unwrap_or_else(|| path.into());
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
+    let old = fs::metadata(path).ok();
+    let path = &old.as_ref().and_then(|_| Disk.real_path(path)).unwrap_or_else(|| path.into());
     // Made with `create_new` to get the usual permissions; tempfile's own are private.
-    let mut temporary =
-        tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    if let Ok(old) = fs::metadata(path) {
+    let mut temporary = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .make_in(path.parent().unwrap_or(Path::new(".")), |path| fs::File::create_new(path))?;
+    if let Some(old) = old {
         temporary.as_file().set_permissions(old.permissions())?;
     }
     temporary.write_all(text.as_bytes())?;

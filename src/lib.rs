@@ -25,6 +25,7 @@ mod evolve;
 mod export;
 mod files;
 mod lines;
+mod lock;
 mod ordered_map;
 mod parallel;
 mod project;
@@ -39,14 +40,15 @@ pub use compile::{Profile, compile};
 pub use diagnostic::Diagnostic;
 pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
-pub use evolve::{Change, ChangeKind, Evolution, Report, Rule, Severity, TableReport, evolve};
+pub use evolve::{Change, ChangeKind, Evolution, KeyChange, Report, Rule, Severity, TableReport};
+pub use lock::evolve;
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };
 pub use rows::{Encoded, Encoder, RowFormat};
 pub use schema::{
-    Column, ColumnSource, Conversion, Expiry, Kind as TypeKind, Mode, Parameters as TypeParameters,
-    Partitioning, Schema, TimeUnit, Type,
+    Column, ColumnSource, Conversion, Expiry, FieldKind, Kind as TypeKind, Mode,
+    Parameters as TypeParameters, Partitioning, Schema, TimeUnit, Type,
 };
 pub use source::Position;
 #[cfg(feature = "bigquery")]

@@ -69,6 +69,11 @@ pub(crate) fn try_map_mut<T: Send, U: Send>(
     try_map(&items, |item| job(&mut lock(item)))
 }
 
+pub(crate) fn for_each_mut<T: Send>(items: &mut [T], job: impl Fn(&mut T) + Sync) {
+    let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
+    run(items.len(), &|index| job(&mut lock(&items[index])));
+}
+
 /// Does two jobs at once.
 pub(crate) fn join<A: Send, B: Send>(
     mut first: impl FnMut() -> A + Send,
@@ -86,5 +91,5 @@ fn run_both(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send))
 /// Freeing thousands of schemas on one core would be felt.
 pub(crate) fn drop_all<T: Send>(items: Vec<T>) {
     let mut items: Vec<_> = items.into_iter().map(Some).collect();
-    let _ = try_map_mut(&mut items, |item| Ok(item.take().map(drop)));
+    for_each_mut(&mut items, |item| *item = None);
 }

@@ -23,7 +23,7 @@ use crate::error::{Result, problem_kind};
 use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::parallel;
 use crate::project::config::{Config, Entry, SetSource, Sources};
-use crate::project::{Project, report_of, roots};
+use crate::project::{Project, SHARED_LOCK, report_of, roots};
 use crate::proto::{DescriptorSet, FileCache, Roots};
 use crate::rows::AnyTypes;
 use crate::table::IdPart;
@@ -169,7 +169,7 @@ impl Builder {
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
         let project = Project::compile(self.load_config(&package)?, &FileCache::default())?;
         project.validate()?;
-        let verdicts = project.judge_before_use()?;
+        let verdicts = project.judge_before_use()?.verdicts;
         for warning in project.warnings().iter().cloned().chain(report_of(&verdicts).warnings()) {
             println!("cargo:warning={}", printable(warning.message()));
         }
@@ -177,7 +177,7 @@ impl Builder {
         let constants = constants::names(project.tables.iter().map(|table| table.name()))?;
         let failures = parallel::try_map(&verdicts, |verdict| {
             let name = verdict.table.name();
-            write_if_changed(&folder.join(format!("{name}.json")), &verdict.schema.to_json())?;
+            write_if_changed(&folder.join(format!("{name}.json")), &verdict.schema().to_json())?;
             match project.encoder_of(verdict.table, AnyTypes::ForRows) {
                 Ok(encoder) => write_if_changed(
                     &folder.join(format!("{name}.encoder")),
@@ -248,6 +248,7 @@ fn watched(project: &Project, out_dir: &Path) -> Result<BTreeSet<PathBuf>> {
     // The folder may be passed over below, where the files themselves are not.
     let files = project.tables.iter().filter_map(|table| project.paths_of(table));
     paths.extend(files.flat_map(|files| [files.schema, files.lock]));
+    paths.extend(config.schema_dir.as_ref().map(|folder| folder.join(SHARED_LOCK)));
     // Cargo would rerun every time for a path that does not exist, or that the build writes to.
     paths.retain(|path| path.exists() && !path.starts_with(out_dir) && !out_dir.starts_with(path));
 

@@ -31,7 +31,7 @@ pub(super) fn run(mut args: EncodeArgs) -> Result<Exit> {
     };
     // The project's warnings are about descriptions and other writers, so none bears on these rows.
     let project = args.project.builder().load()?;
-    let encoder = project.encoder_of(project.only_table()?, any_types)?;
+    let encoder = project.checked_encoder(project.only_table()?, any_types)?;
 
     let path = args.input.as_deref().filter(|path| *path != "-");
     let file = path.map(open).transpose()?;

@@ -1,7 +1,7 @@
 //! Works out the conversion from a field to its column.
 
 use crate::proto::{Field, FieldType, Label, Linked, Scalar};
-use crate::schema::{Column, Conversion, Kind, Mode, TypeKey, ValueType, is_well_known};
+use crate::schema::{Column, Conversion, FieldKind, Kind, Mode, TypeKey, ValueType, is_well_known};
 
 pub(super) fn conversion(
     linked: &Linked,
@@ -12,12 +12,41 @@ pub(super) fn conversion(
     if field.label != Label::Repeated || column.mode == Mode::Repeated {
         return value_type(ty).conversion_to(column.ty.kind);
     }
+    match map_value(linked, ty) {
+        Some(value) => Conversion::MapJson(Box::new(inside_json(value))),
+        None => Conversion::ListJson(Box::new(inside_json(ty))),
+    }
+}
+
+fn map_value<'a>(linked: &'a Linked, ty: FieldType<'a>) -> Option<FieldType<'a>> {
     match ty {
         FieldType::Message(id, entry) if entry.is_map_entry => {
-            let value = entry.fields.last().map_or(ty, |value| linked.type_of(id, value));
-            Conversion::MapJson(Box::new(inside_json(value)))
+            Some(linked.type_of(id, entry.fields.last()?))
         }
-        _ => Conversion::ListJson(Box::new(inside_json(ty))),
+        _ => None,
+    }
+}
+
+/// The kind of a field whose values this conversion stores.
+pub(super) fn stored_kind(linked: &Linked, ty: FieldType, conversion: &Conversion) -> FieldKind {
+    match (ty, conversion) {
+        (FieldType::Message(_, message), Conversion::Record) => {
+            FieldKind::Message(message.name.clone())
+        }
+        (_, Conversion::MapJson(_)) => field_kind(map_value(linked, ty).unwrap_or(ty)),
+        _ => field_kind(ty),
+    }
+}
+
+pub(crate) fn field_kind(ty: FieldType) -> FieldKind {
+    match (ty, value_type(ty)) {
+        (FieldType::Enum(definition), _) => FieldKind::Enum(definition.name.clone()),
+        (_, ValueType::Bool) => FieldKind::Bool,
+        (_, ValueType::Float) => FieldKind::Float,
+        (_, ValueType::Text) => FieldKind::Text,
+        (_, ValueType::Bytes) => FieldKind::Bytes,
+        (FieldType::Scalar(_), _) | (_, ValueType::Integer) => FieldKind::Integer,
+        (FieldType::Message(_, message), _) => FieldKind::Message(message.name.clone()),
     }
 }
 

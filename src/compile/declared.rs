@@ -141,6 +141,7 @@ fn config_entry(entry: &ColumnOverride) -> Option<Box<ConfigEntry>> {
         (OverrideKey::Mode, entry.mode.is_some()),
         (OverrideKey::Default, entry.default.is_some()),
         (OverrideKey::PolicyTag, entry.policy_tag.is_some()),
+        (OverrideKey::Ignore, entry.ignore.is_some()),
     ];
     let keys = keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect();
     Some(Box::new(ConfigEntry { position: entry.position.clone()?, keys }))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::comments::{describe, describe_column, valid_values};
-use super::conversion::{conversion, general_type, value_type};
+use super::conversion::{conversion, field_kind, general_type, stored_kind, value_type};
 use super::declared::Declared;
 use super::mapping::{NO_OVERRIDES, check_overrides, refuse_inner};
 use super::protected::{Guard, holds_whole_message};
@@ -13,7 +13,7 @@ use super::warnings::Warnings;
 use super::{ColumnOverride, CompileError, Compiled, MAX_OVERRIDE_BYTES, Mapping, Overrides};
 use crate::error::{Error, Problem, Result};
 use crate::proto::options::ExtraField;
-use crate::proto::{Field, FieldType, Linked, Message, TypeId};
+use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
 use crate::schema::description::{JSON_NOTE, MAX_COLUMN_CHARS, MAX_TABLE_CHARS, truncate};
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
@@ -206,6 +206,8 @@ impl<'a> Expansion<'a> {
                 column,
                 field: field.name.clone(),
                 number: field.number,
+                kind: field_kind(field_type),
+                is_list: field.label == Label::Repeated,
                 position: field.position.clone(),
                 empty_message,
             })
@@ -260,6 +262,7 @@ impl<'a> Expansion<'a> {
             message: message.name.clone(),
             field: field.name.clone(),
             number: field.number,
+            kind: Some(stored_kind(self.linked, field_type, &conversion)),
             conversion,
         });
         column.origin = Some(FieldOrigin {
@@ -268,7 +271,6 @@ impl<'a> Expansion<'a> {
                 FieldType::Message(_, message) if !column.is_record() => Some(message.name.clone()),
                 _ => None,
             },
-            is_redacted: field.is_redacted,
             config_entry: declared.config_entry(),
             shared_entry: declared.shared_entry(),
             type_key: match ty.or_else(|| self.mapping.configured_type(field_type)) {

@@ -70,6 +70,19 @@ impl Mapping {
         self.fields.get(&*message.name)?.get(&*field.name)
     }
 
+    /// Whether `[fields]` or an option ignores the field in every table.
+    pub fn ignores_everywhere(&self, message: &Message, field: &Field) -> bool {
+        let shared = self.shared_override(message, field).and_then(|entry| entry.ignore);
+        shared.unwrap_or(field.options.as_ref().is_some_and(|options| options.ignore))
+    }
+
+    /// The tag that `[fields]` or an option gives the field in every table, as it is written.
+    pub fn tag_everywhere<'a>(&'a self, message: &Message, field: &'a Field) -> Option<&'a String> {
+        let shared =
+            self.shared_override(message, field).and_then(|entry| entry.policy_tag.as_ref());
+        shared.or(field.options.as_ref().and_then(|options| options.policy_tag.as_ref()))
+    }
+
     /// The tags that a `policy_tag` declares, which may be a name from `[policy_tags]`.
     pub fn resolve_tags(&self, declared: String) -> Result<Vec<String>, CompileError> {
         if let Some(tag) = self.policy_tags.get(&declared) {

@@ -22,6 +22,7 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
 use crate::schema::Schema;
+pub(crate) use conversion::field_kind;
 pub(crate) use declared::json_name;
 pub(crate) use expand::compile_message;
 pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap, check_overrides};

@@ -76,15 +76,9 @@ impl<'a> Guard<'a> {
                 continue;
             }
             for field in &message.fields {
-                let (shared, options) =
-                    (self.mapping.shared_override(message, field), field.options.as_ref());
                 let everywhere = protection(
-                    shared
-                        .and_then(|entry| entry.ignore)
-                        .unwrap_or(options.is_some_and(|o| o.ignore)),
-                    shared
-                        .and_then(|entry| entry.policy_tag.as_ref())
-                        .or(options.and_then(|o| o.policy_tag.as_ref())),
+                    self.mapping.ignores_everywhere(message, field),
+                    self.mapping.tag_everywhere(message, field),
                 );
                 let by_config =
                     if is_repeat { self.configured.get(&(id, field.number)) } else { None };

@@ -1,7 +1,7 @@
 //! One finding.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
@@ -19,14 +19,23 @@ pub struct Change {
     position: Option<Position>,
     pub(super) remedy: Box<Remedy>,
     pub(super) permission: Option<Permission>,
+    /// Set where the kind is too long to go through for each column, or does not say all.
+    pub(crate) values: Option<Arc<Values>>,
     /// Worded when it is first asked for.
     help: OnceLock<Option<String>>,
+}
+
+/// What a change is from and to, in the words that a lock records it with once it is accepted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Values {
+    pub before: String,
+    pub after: String,
 }
 
 /// Why a change that its rule objects to is let through.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Permission {
-    /// An `allow` entry in the config.
+    /// Someone has said that it was meant, with `--accept` or an `allow` entry.
     Waiver { reason: Option<String> },
     /// The consent of whoever applies it.
     #[cfg(feature = "bigquery")]
@@ -82,6 +91,7 @@ impl Change {
             position: None,
             remedy: Box::default(),
             permission: None,
+            values: None,
             help: OnceLock::new(),
         }
     }
@@ -97,6 +107,10 @@ impl Change {
 
     pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
         Self { remedy: Box::new(remedy), ..self }
+    }
+
+    pub(crate) fn with_values(self, values: Arc<Values>) -> Self {
+        Self { values: Some(values), ..self }
     }
 
     pub(crate) fn permit(&mut self, permission: Permission) {
@@ -120,9 +134,7 @@ impl Change {
     pub(crate) fn effect(&self) -> Effect {
         match &self.kind {
             _ if !self.is_waived() || self.kind.abandons_column() => self.kind.effect(),
-            ChangeKind::TaggedFieldExposed { .. }
-            | ChangeKind::RedactedFieldExposed { .. }
-            | ChangeKind::IgnoredFieldExposed { .. } => Effect::Nothing,
+            kind if kind.rule() == Rule::ColumnUnprotected => Effect::Nothing,
             _ => Effect::Replaces,
         }
     }

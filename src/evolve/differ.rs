@@ -1,19 +1,21 @@
-//! Pairs the columns of two schemas, by name and by field number, and lists what differs.
+//! Pairs the columns of two schemas by name, and lists how their shapes differ.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
-use super::fields::{Fate, Fields, starts_anew};
+use foldhash::HashSet;
+
 use super::path::Path;
 use super::remedy::{Remedy, Situation};
 use super::twins::{Placed, Twins};
 use super::{Change, ChangeKind, Evolution, Target, meaning, metadata};
-use crate::schema::{ByName, Column, Kind, Mode, Parameters, Schema, Type, limits};
+use crate::schema::{ByName, Column, ColumnSource, Kind, Mode, Schema, Standing, Type, limits};
 use crate::text::dotted;
 
 pub(crate) struct Differ<'a> {
     pub(super) target: Target,
     pub(super) situation: Arc<Situation>,
+    /// The paths of the columns that this very change retires.
+    retiring: &'a HashSet<String>,
     changes: Vec<Change>,
     twins: Twins<'a>,
 }
@@ -27,26 +29,40 @@ struct Records<'a> {
     recorded: Option<&'a Schema>,
 }
 
-impl<'a> Differ<'a> {
+impl Differ<'_> {
     /// Judges the change from an earlier schema of the project's own.
-    pub fn offline(old: &'a Schema, new: &'a Schema, situation: &Arc<Situation>) -> Evolution {
-        Self::run(Target::File, situation, Records { old, new, recorded: None })
+    pub fn offline(
+        old: &Schema,
+        new: &Schema,
+        retiring: &HashSet<String>,
+        situation: &Arc<Situation>,
+    ) -> Evolution {
+        Differ::run(Target::File, situation, retiring, Records { old, new, recorded: None })
     }
 
     /// Judges the change to a live table. `recorded` tells retired columns from other people's.
     #[cfg(feature = "bigquery")]
     pub fn on_table(
-        live: &'a Schema,
-        new: &'a Schema,
-        recorded: Option<&'a Schema>,
+        live: &Schema,
+        new: &Schema,
+        recorded: Option<&Schema>,
         situation: &Arc<Situation>,
     ) -> Evolution {
-        Self::run(Target::Table, situation, Records { old: live, new, recorded })
+        let table = Records { old: live, new, recorded };
+        Differ::run(Target::Table, situation, &HashSet::default(), table)
     }
+}
 
-    fn run(target: Target, situation: &Arc<Situation>, table: Records<'a>) -> Evolution {
+impl<'a> Differ<'a> {
+    fn run(
+        target: Target,
+        situation: &Arc<Situation>,
+        retiring: &'a HashSet<String>,
+        table: Records<'a>,
+    ) -> Evolution {
         let mut differ = Self {
             target,
+            retiring,
             situation: situation.clone(),
             changes: Vec::new(),
             twins: Twins::default(),
@@ -65,16 +81,16 @@ impl<'a> Differ<'a> {
         Evolution { changes: differ.changes, merged }
     }
 
-    pub(super) fn change(&self, column: &str, kind: ChangeKind) -> Change {
+    fn change(&self, column: &str, kind: ChangeKind) -> Change {
         Change::to_column(column, kind, self.target)
     }
 
-    pub(super) fn report(&mut self, change: Change) {
+    fn report(&mut self, change: Change) {
         self.changes.push(change);
     }
 
     /// Reports a change whose remedy may override the field of `column`.
-    fn report_on(&mut self, column: &Column, path: &Path, kind: ChangeKind) {
+    pub(super) fn report_on(&mut self, column: &Column, path: &Path, kind: ChangeKind) {
         let remedy = Remedy::new(&self.situation).overriding(column, path);
         self.report(self.change(&path.columns, kind).at(&column.position).with_remedy(remedy));
     }
@@ -83,8 +99,6 @@ impl<'a> Differ<'a> {
         let Records { old, new, recorded } = records;
         let (old_columns, new_columns) = (ByName::new(old), ByName::new(new));
         let recorded = recorded.map(ByName::new);
-        let reservation = self.situation.reservation;
-        let fields = LazyCell::new(|| Fields::of(new, reservation));
         let mut merged = Vec::with_capacity(new.columns.len());
 
         for column in &old.columns {
@@ -94,32 +108,9 @@ impl<'a> Differ<'a> {
                     columns: dotted(&parent.columns, &column.name),
                     ..parent.child(counterpart)
                 };
-                // A live table's columns have no fields to compare.
-                let has_history = column.is_retired || column.source.is_some();
-                if has_history && number_of(column) != number_of(counterpart) {
-                    self.judge_other_field(&path, column, counterpart, &fields);
-                }
                 merged.push(self.pair(&path, column, counterpart, recorded));
             } else {
-                let fate = if recorded.is_some() {
-                    Fate::Retired
-                } else {
-                    fields.fate(column, &old_columns)
-                };
-                // Someone else may have tagged the column, and its field may be about to fill a new one.
-                let successor =
-                    recorded.and_then(number_of).and_then(|number| fields.column_of(number));
-                let is_moving = successor.is_some_and(|new| {
-                    new.policy_tags.is_none() && old_columns.get(&new.name).is_none()
-                });
-                if column.holds_tag() {
-                    let placed = Placed { parent: parent.columns.clone(), column };
-                    match fate {
-                        Fate::Retired if !is_moving => self.twins.retired.push(placed),
-                        _ => self.twins.vanished.push(placed),
-                    }
-                }
-                merged.push(self.keep(parent, column, fate, &fields, &old_columns, new));
+                merged.push(self.keep(parent, column, recorded, new));
             }
         }
         for column in new.columns.iter().filter(|column| old_columns.get(&column.name).is_none()) {
@@ -127,28 +118,6 @@ impl<'a> Differ<'a> {
             merged.push(column.clone());
         }
         Schema { columns: merged, origin: new.origin.clone() }
-    }
-
-    /// Judges a column that keeps its name while its field's number changes.
-    fn judge_other_field(&mut self, path: &Path, old: &Column, new: &Column, fields: &Fields) {
-        let reused =
-            ChangeKind::ColumnReused { before: old.source.clone(), after: new.source.clone() };
-        if old.is_retired {
-            return self.report_on(new, path, reused);
-        }
-        let Some(before) = &old.source else { return };
-        if let Some(successor) = fields.column_of(before.number) {
-            let kind =
-                ChangeKind::ColumnDisplaced { number: before.number, to: successor.name.clone() };
-            let remedy = Remedy::new(&self.situation);
-            self.report(
-                self.change(&path.columns, kind).at(&successor.position).with_remedy(remedy),
-            );
-        } else if let Some(after) = &new.source
-            && (after.field != before.field || fields.leaves_out(before.number))
-        {
-            self.report_on(new, path, reused);
-        }
     }
 
     fn pair(
@@ -163,7 +132,7 @@ impl<'a> Differ<'a> {
             position: new.position.clone(),
             source: new.source.clone(),
             origin: new.origin.clone(),
-            exposed_fields: old.exposed_fields.clone(),
+            past: old.past.clone(),
             ..Column::new(old.name.as_str(), self.merge_type(path, old, new), new.mode)
         };
         match (old.mode, new.mode) {
@@ -173,12 +142,7 @@ impl<'a> Differ<'a> {
             }
             (before, after) => self.report_on(new, path, ChangeKind::ModeChanged { before, after }),
         }
-        let keeps_shape =
-            merged.ty == old.ty && (old.mode == Mode::Repeated) == (new.mode == Mode::Repeated);
-        if keeps_shape && let Some(kind) = meaning::change(old, new) {
-            self.report_on(new, path, kind);
-        }
-        self.merge_metadata(&path.columns, old, new, &mut merged);
+        self.merge_metadata(path, old, new, &mut merged);
         merged.fields = if old.is_record() && new.is_record() {
             let recorded = recorded.map(|column| &column.fields);
             self.record(path, Records { old: &old.fields, new: &new.fields, recorded })
@@ -189,11 +153,7 @@ impl<'a> Differ<'a> {
     }
 
     fn merge_type(&mut self, path: &Path, old: &Column, new: &Column) -> Type {
-        let is_spelt_out = (old.ty.parameters, new.ty.parameters)
-            == (Parameters::None, Parameters::SecondDigits(6));
-        let leaves_parameters =
-            new.ty.kind == old.ty.kind && (new.ty.parameters == Parameters::None || is_spelt_out);
-        let ty = if leaves_parameters { old.ty } else { new.ty };
+        let ty = if old.ty.takes(new.ty) { old.ty } else { new.ty };
         let old_collation = old.other_text("collation").unwrap_or_default();
         if ty != old.ty {
             let mut remedy = Remedy::new(&self.situation);
@@ -226,63 +186,40 @@ impl<'a> Differ<'a> {
         &mut self,
         parent: &Path,
         column: &'a Column,
-        fate: Fate,
-        fields: &Fields,
-        siblings: &ByName,
+        recorded: Option<&Column>,
         new: &Schema,
     ) -> Column {
         let (path, column_type) = (dotted(&parent.columns, &column.name), column.ty);
-        let mut kept = fields.retired(column);
-        let remedy = Remedy::new(&self.situation);
-        let change = match (fate, self.target) {
-            (Fate::Retired, _) => {
-                let kind =
-                    ChangeKind::ColumnRetired { column_type, is_relaxed: kept.mode != column.mode };
-                self.change(&path, kind).at(new.position())
+        let is_retiring = self.retiring.contains(&path);
+        let is_retired = is_retiring
+            || !column.is_filled()
+            || recorded.is_some_and(|recorded| recorded.standing != Standing::Dropped);
+        if column.holds_tag() {
+            let twins = if is_retired { &mut self.twins.retired } else { &mut self.twins.vanished };
+            twins.push(Placed { parent: parent.columns.clone(), column });
+        }
+
+        let mut kept = column.clone();
+        kept.retire();
+        // BigQuery fills a column that has a default, so someone else's can stay REQUIRED.
+        if !is_retired && self.target == Target::Table && column.default.is_some() {
+            kept.mode = column.mode;
+        }
+        let is_relaxed = kept.mode != column.mode;
+        let (kind, position) = match self.target {
+            // An old retirement is no news.
+            _ if is_retired && !is_retiring && !is_relaxed => return kept,
+            _ if is_retired => {
+                (ChangeKind::ColumnRetired { column_type, is_relaxed }, new.position())
             }
-            (_, Target::Table) => {
-                // BigQuery fills a column that has a default, so that one can stay REQUIRED.
-                if column.default.is_some() {
-                    kept.mode = column.mode;
-                }
-                let kind = ChangeKind::ColumnUndeclared {
-                    column_type,
-                    is_relaxed: kept.mode != column.mode,
-                };
-                self.change(&path, kind).at(new.position())
+            Target::Table => {
+                (ChangeKind::ColumnUndeclared { column_type, is_relaxed }, new.position())
             }
-            (Fate::Renamed(successor), Target::File) if !starts_anew(successor, siblings) => {
-                let kind = ChangeKind::ColumnMerged { into: successor.name.clone() };
-                self.change(&path, kind).at(&successor.position).with_remedy(remedy)
-            }
-            (Fate::Renamed(successor), Target::File) => {
-                let mut remedy =
-                    remedy.reserving(fields.to_reserve(column)).carrying_tags(column, successor);
-                if column.ty.kind == successor.ty.kind
-                    && meaning::change(column, successor).is_none()
-                {
-                    remedy = remedy.overriding(successor, &parent.child(successor));
-                }
-                let kind = ChangeKind::ColumnRenamed { to: successor.name.clone() };
-                self.change(&path, kind).at(&successor.position).with_remedy(remedy)
-            }
-            (Fate::Removed, Target::File) => {
-                let to_reserve = fields.to_reserve(column);
-                let in_message =
-                    to_reserve.as_ref().and_then(|(message, _)| message.position.as_ref());
-                let change = self.change(&path, ChangeKind::ColumnRemoved(column_type));
-                change
-                    .at(in_message.or(column.position.as_ref()))
-                    .with_remedy(remedy.reserving(to_reserve))
-            }
+            Target::File => (ChangeKind::ColumnRemoved(column_type), column.position.as_ref()),
         };
-        self.report(change);
+        self.report(self.change(&path, kind).at(position));
         kept
     }
-}
-
-fn number_of(column: &Column) -> Option<i32> {
-    column.source().map(|source| source.number)
 }
 
 /// Whether overriding the new field's type with the old one would leave the column as it was.
@@ -292,7 +229,9 @@ fn could_keep_type(old: &Column, new: &Column) -> bool {
         (Kind::Unknown, _) => false,
         (Kind::Record, _) => field.whole_message.is_some(),
         (kind, Some(source)) => {
-            meaning::between(&source.conversion, &field.value_type.conversion_to(kind)).is_none()
+            let conversion = field.value_type.conversion_to(kind);
+            let overridden = new.source().map(|now| ColumnSource { conversion, ..now.clone() });
+            overridden.is_some_and(|now| meaning::of_sources(source, &now, kind).is_none())
         }
         (_, None) => true,
     }

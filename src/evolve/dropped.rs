@@ -1,12 +1,12 @@
 //! Columns that a project has chosen to forget.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Change, ChangeKind, Remedy, Situation, Target};
 use crate::ordered_map::OrderedMap;
-use crate::schema::{Schema, fold_case};
+use crate::schema::{Schema, Standing, fold_case};
 use crate::source::Position;
+use crate::text::dotted;
 
 /// A table's `dropped`: each path in lower case, and its line.
 #[derive(Clone, Debug, Default)]
@@ -29,10 +29,20 @@ impl Dropped {
         outwards.any(|path| self.0.contains_key(path))
     }
 
-    pub fn remove_from(&self, schema: &mut Cow<Schema>) {
-        if self.0.keys().any(|path| schema.find_path(path).is_some()) {
-            schema.to_mut().remove_paths(&self.0.keys().cloned().collect());
+    /// Marks the dropped columns of a RECORD at the path `parent`, and any RECORD that has no others.
+    pub fn mark(&self, record: &mut Schema, parent: &str) {
+        for column in &mut record.columns {
+            let path = dotted(parent, &column.name);
+            self.mark(&mut column.fields, &path);
+            let is_emptied = column.is_record() && column.fields.size() == 0;
+            if is_emptied || self.covers(&path) {
+                column.standing = Standing::Dropped;
+            }
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Replaces what `changes` say of the dropped columns that `old` still has.
@@ -66,7 +76,8 @@ impl Dropped {
             }
         }
         for (path, line) in self.paths() {
-            let Some(column) = old.find_path(path) else { continue };
+            let column = old.find_path(path).filter(|column| column.standing != Standing::Dropped);
+            let Some(column) = column else { continue };
             let kind = match target {
                 Target::File => ChangeKind::ColumnForgotten(column.ty),
                 Target::Table => ChangeKind::ColumnNotDropped(column.ty),

@@ -5,7 +5,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::remedy::OverridePlace;
-use super::{Change, ChangeKind, Report, Rule, TableReport, help};
+use super::{Change, ChangeKind, Report, Rule, TableReport, Values, help};
 use crate::diagnostic::Diagnostic;
 use crate::ordered_map::OrderedMap;
 use crate::schema::TypeKey;
@@ -34,6 +34,8 @@ enum Cause<'a> {
         field: &'a str,
     },
     Type(&'a TypeKey),
+    /// The same edit of an enum, or of a message that is stored whole.
+    Values(&'a Values),
     /// One `generate` mends every such file.
     Files,
 }
@@ -47,6 +49,9 @@ fn cause_of<'a>(table: &TableReport, change: &'a Change) -> Option<Cause<'a>> {
     let source = change.remedy.field.as_ref().map(|(source, _)| source);
     Some(match (&change.remedy.place, change.position()) {
         _ if file_of(change).is_some() => Cause::Files,
+        _ if let (Rule::MeaningChanged, Some(values)) = (change.rule(), &change.values) => {
+            Cause::Values(values)
+        }
         (Some(OverridePlace::Type(key)), _) => Cause::Type(key),
         (_, Some(position)) => Cause::Line {
             file: position.file(),
@@ -70,6 +75,7 @@ fn file_of(change: &Change) -> Option<&Path> {
 fn are_alike(a: &Change, b: &Change) -> bool {
     let is_same_kind = match file_of(a) {
         Some(_) => std::mem::discriminant(&a.kind) == std::mem::discriminant(&b.kind),
+        None if a.values.is_some() => a.values == b.values,
         None => a.kind == b.kind,
     };
     is_same_kind && a.severity() == b.severity() && a.permission == b.permission

@@ -54,12 +54,12 @@ format!("give each field its old name and number back; a new field needs a new n
             to_allow(changes, "only the numbers moved"),
         ),
         ColumnReused { before, .. } => for_reuse(changes, before.as_ref()),
-        ConversionChanged { .. } | EnumValuesRenamed(_) | EnumValuesRenumbered(_) => or_else(
+        ConversionChanged { .. } | FieldKindChanged { .. } | KeysChanged { .. } | EnumValuesRenamed(_) | EnumValuesRenumbered(_) => or_else(
             format!("undo the edit, or {REPLACE_COLUMN}{}", or_migrate(remedy)),
             "If every query can read both forms",
             to_allow(changes, "queries read both forms"),
         ),
-        TaggedFieldExposed { .. } => match to_override(changes) {
+        TaggedFieldExposed { .. } | TaggedColumnReplaced { .. } => match to_override(changes) {
             Some(entry) if remedy.config().is_some() => format!(
                 "`ignore = true` gives the field no column{}, and `policy_tag = \"\"` says that it is open on purpose. To tag it, {entry}", name_caveat(remedy)
             ),
@@ -67,12 +67,22 @@ format!("give each field its old name and number back; a new field needs a new n
                 or_else("tag the column, or leave the field out".to_owned(), "To tag it", entry)
             }
         },
-        RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } | TaggedColumnReplaced { .. } => or_else(
+        IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => or_else(
+            "give the column a policy tag, or `policy_tag = \"\"` if it is open on purpose".to_owned(),
+            &format!("To leave the field out{}", name_caveat(remedy)),
+            to_override(changes),
+        ),
+        RedactedFieldExposed { .. } => or_else(
             format!("give the column a policy tag, or ignore its field{}", name_caveat(remedy)),
             "If it is open on purpose",
             to_override(changes),
         ),
-        PolicyTagMissing { .. } => format!("{TAG_CONSENT} on the new column"),
+        PolicyTagUndeclared(_) => or_else(
+            "`policy_tag = \"\"` opens the column on purpose".to_owned(),
+            "To keep the tag",
+            to_override(changes),
+        ),
+        PolicyTagMissing { .. } | LiveGuardMissing { .. } | FormerTagMissing(_) => format!("{TAG_CONSENT} on the new column"),
         FileStale(_) | FileMissing(_) | LockMissing(_) => format!("run {}, and commit what it writes", command(remedy, &["generate"])),
         PartitioningChanged { .. } => {
             "restore the setting, or give the entry a new `table`, apply it, and copy the rows with the SQL that `bqschemaupdater migrate TABLE --from OLD_TABLE` prints".to_owned()
@@ -88,7 +98,6 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
     use ChangeKind::*;
     Some(match kind {
         PolicyTagChanged { .. } => TAG_CONSENT,
-        PolicyTagUndeclared(_) => "declare the tag again, unless something else manages it",
         ColumnUndeclared { .. } => {
             "nothing is lost; reserve the name in the message, so that no later field takes it"
         }

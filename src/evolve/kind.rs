@@ -1,11 +1,14 @@
 //! Each kind of change, with its values before and after.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Rule, Severity, Target};
 use crate::enum_value::EnumValue;
-use crate::schema::{Column, ColumnSource, Conversion, Expiry, Mode, Partitioning, Type};
+use crate::schema::{
+    Column, ColumnSource, Conversion, Expiry, FieldKind, Mode, Partitioning, Type,
+};
 
 /// What a [`Change`](crate::Change) is. A [`Rule`] may cover several kinds.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,17 +51,30 @@ pub enum ChangeKind {
     ColumnReused { before: Option<ColumnSource>, after: Option<ColumnSource> },
     /// The column keeps its type, but is filled by another conversion.
     ConversionChanged { before: Conversion, after: Conversion },
+    /// The column keeps its type and its conversion, but its field holds another kind of value.
+    FieldKindChanged { before: FieldKind, after: FieldKind },
     /// Values of an enum that is stored by name, each before and after.
-    EnumValuesRenamed(Vec<(EnumValue, EnumValue)>),
-    /// Values of an enum that is stored by number, each before and after.
-    EnumValuesRenumbered(Vec<(EnumValue, EnumValue)>),
+    EnumValuesRenamed(Arc<[(EnumValue, EnumValue)]>),
+    /// Values of an enum that is stored by number, each before and after. Either a name has another
+    /// number, or a number that stood for one value now stands for another.
+    EnumValuesRenumbered(Arc<[(EnumValue, EnumValue)]>),
+    /// So many fields or enum values inside a whole message clash with what rows hold, of which
+    /// these are the first.
+    KeysChanged { first: Vec<KeyChange>, count: usize },
     /// An open column would hold a field, named in full, that has this tag elsewhere or had it.
     TaggedFieldExposed { field: String, tag: String },
     /// A new open column would hold a field that is marked `debug_redact`.
     RedactedFieldExposed { field: String },
-    /// A new open column would hold a field that is ignored elsewhere in the table.
+    /// An open column would hold a field that is ignored somewhere in the project, or was.
     IgnoredFieldExposed { field: String },
-    /// A new open column may be meant to replace this tagged one, which the same change retires.
+    /// An open column would hold a field that has a data policy elsewhere, or had one.
+    MaskedFieldExposed { field: String },
+    /// On a table: a new open column would hold a field that a tag or a data policy guards in this
+    /// column of a live table, though the project does not declare that.
+    LiveGuardMissing { guarded: String },
+    /// A table is to be created without these tags, which the project no longer declares.
+    FormerTagMissing(Vec<String>),
+    /// A new open column may be meant to replace this tagged one, which is retired.
     TaggedColumnReplaced { retired: String },
     /// A retired column stays. If it was REQUIRED, it is relaxed.
     ColumnRetired { column_type: Type, is_relaxed: bool },
@@ -114,6 +130,19 @@ pub enum ChangeKind {
     UnusedAllow(Rule),
 }
 
+/// A field or an enum value inside a whole message, before and after. If it keeps its name and its
+/// number, its type has changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeyChange {
+    /// The full name of the message or the enum.
+    pub owner: String,
+    /// The name and the number that rows have been written with.
+    pub before: (String, i32),
+    /// The name and the number now.
+    pub after: (String, i32),
+}
+
 /// What carrying out a change does to a table.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
@@ -145,18 +174,23 @@ impl ChangeKind {
             Self::PolicyTagAdded(_) => Rule::PolicyTagAdded,
             Self::PolicyTagChanged { .. }
             | Self::PolicyTagUndeclared(_)
-            | Self::PolicyTagMissing { .. } => Rule::PolicyTagChanged,
+            | Self::PolicyTagMissing { .. }
+            | Self::LiveGuardMissing { .. }
+            | Self::FormerTagMissing(_) => Rule::PolicyTagChanged,
             Self::ColumnRemoved(_) => Rule::ColumnRemoved,
             Self::ColumnRenamed { .. }
             | Self::ColumnMerged { .. }
             | Self::ColumnDisplaced { .. } => Rule::ColumnRenamed,
             Self::ColumnReused { .. } => Rule::ColumnReused,
             Self::ConversionChanged { .. }
+            | Self::FieldKindChanged { .. }
+            | Self::KeysChanged { .. }
             | Self::EnumValuesRenamed(_)
             | Self::EnumValuesRenumbered(_) => Rule::MeaningChanged,
             Self::TaggedFieldExposed { .. }
             | Self::RedactedFieldExposed { .. }
             | Self::IgnoredFieldExposed { .. }
+            | Self::MaskedFieldExposed { .. }
             | Self::TaggedColumnReplaced { .. } => Rule::ColumnUnprotected,
             Self::TableMoved { .. } => Rule::TableMoved,
             Self::LockMissing(_) => Rule::LockMissing,
@@ -188,9 +222,8 @@ impl ChangeKind {
     pub(super) fn severity(&self, target: Target) -> Severity {
         match self {
             Self::ColumnRetired { .. } => Severity::Info,
-            Self::RedactedFieldExposed { .. }
-            | Self::IgnoredFieldExposed { .. }
-            | Self::TaggedColumnReplaced { .. } => Severity::Warning,
+            Self::RedactedFieldExposed { .. } => Severity::Warning,
+            Self::PolicyTagUndeclared(_) => Severity::Error,
             _ => self.rule().severity(target),
         }
     }
@@ -223,6 +256,8 @@ impl ChangeKind {
             | Self::PolicyTagChanged { .. }
             | Self::PolicyTagUndeclared(_)
             | Self::PolicyTagMissing { .. }
+            | Self::LiveGuardMissing { .. }
+            | Self::FormerTagMissing(_)
             | Self::ColumnRetired { is_relaxed: true, .. }
             | Self::ColumnUndeclared { is_relaxed: true, .. }
             | Self::RetentionShortened { .. }

@@ -1,12 +1,11 @@
 //! Whether a column's values would mean something else, though its type stays.
+//!
+//! This looks at the column's own value. The lock judges enum values and the keys of whole messages.
 
 use std::mem::discriminant;
 
-use foldhash::HashMap;
-
 use super::ChangeKind;
-use crate::enum_value::{EnumValue, stored_names};
-use crate::schema::{Column, Conversion};
+use crate::schema::{Column, ColumnSource, Conversion, FieldKind, Kind};
 
 pub(crate) fn change(old: &Column, new: &Column) -> Option<ChangeKind> {
     if old.is_record() {
@@ -14,17 +13,35 @@ pub(crate) fn change(old: &Column, new: &Column) -> Option<ChangeKind> {
         let (before, after) = (time_in_record(old)?, time_in_record(new)?);
         return between(&before, &after);
     }
-    between(&old.source()?.conversion, &new.source()?.conversion)
+    of_sources(old.source()?, new.source()?, old.ty.kind)
+}
+
+pub(super) fn of_sources(
+    old: &ColumnSource,
+    new: &ColumnSource,
+    column: Kind,
+) -> Option<ChangeKind> {
+    let (Some(before), Some(after)) = (&old.kind, &new.kind) else {
+        // Nothing at all is known of a column that has neither a conversion nor a kind.
+        let is_known = old.conversion != Conversion::Unknown;
+        return between(&old.conversion, &new.conversion).filter(|_| is_known);
+    };
+    // An override may keep a column as it was, as when an integer becomes text that holds one.
+    let is_kept_by_override = old.conversion == Conversion::Value
+        && FieldKind::usual_for(column) == Some(before)
+        && ![before, after].contains(&&FieldKind::Bool);
+    let is_same =
+        before.is_like(after) || is_kept_by_override || old.conversion == Conversion::StructJson;
+    between(&old.conversion, &new.conversion).or_else(|| {
+        (!is_same)
+            .then(|| ChangeKind::FieldKindChanged { before: before.clone(), after: after.clone() })
+    })
 }
 
 pub(crate) fn between(before: &Conversion, after: &Conversion) -> Option<ChangeKind> {
     use Conversion::*;
     match (before, after) {
-        (EnumName(old), EnumName(new)) => renamed_values(old, new),
-        (EnumNumber(old), EnumNumber(new)) => renumbered_values(old, new),
         (ListJson(old), ListJson(new)) | (MapJson(old), MapJson(new)) => between(old, new),
-        // Nothing is known of what the old values meant.
-        (Unknown, _) => None,
         (MessageJson | RecursionJson, MessageJson | RecursionJson) => None,
         (Record | MapEntries, Record | MapEntries) => None,
         _ if discriminant(before) == discriminant(after) => None,
@@ -38,36 +55,4 @@ fn time_in_record(column: &Column) -> Option<Conversion> {
         "google.protobuf.Duration" => Some(Conversion::DurationSeconds),
         _ => None,
     }
-}
-
-fn renamed_values(old: &[EnumValue], new: &[EnumValue]) -> Option<ChangeKind> {
-    if old == new {
-        return None;
-    }
-    let (before, after) = (stored_names(old), stored_names(new));
-    let mut renamed = Vec::new();
-    for value in old.iter().filter(|value| before[&value.number] == *value) {
-        if let Some(&now) = after.get(&value.number)
-            && now.name != value.name
-        {
-            renamed.push((value.clone(), now.clone()));
-        }
-    }
-    if renamed.is_empty() { None } else { Some(ChangeKind::EnumValuesRenamed(renamed)) }
-}
-
-fn renumbered_values(old: &[EnumValue], new: &[EnumValue]) -> Option<ChangeKind> {
-    if old == new {
-        return None;
-    }
-    let after: HashMap<_, _> = new.iter().map(|value| (&value.name, value)).collect();
-    let mut renumbered = Vec::new();
-    for value in old {
-        if let Some(&now) = after.get(&value.name)
-            && now.number != value.number
-        {
-            renumbered.push((value.clone(), now.clone()));
-        }
-    }
-    if renumbered.is_empty() { None } else { Some(ChangeKind::EnumValuesRenumbered(renumbered)) }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{ChangeKind, Differ, Target};
+use super::{ChangeKind, Differ, Path, Target};
 use crate::schema::{Column, description};
 
 /// What becomes of the description of a table or column that exists.
@@ -16,7 +16,7 @@ pub(crate) enum Descriptions {
 impl Differ<'_> {
     pub(super) fn merge_metadata(
         &mut self,
-        path: &str,
+        path: &Path,
         old: &Column,
         new: &Column,
         merged: &mut Column,
@@ -30,13 +30,14 @@ impl Differ<'_> {
             merged.policy_tags = merged.policy_tags.take().or_else(|| old.policy_tags.clone());
         } else {
             merged.description.clone_from(&new.description);
-            if new.policy_tags.is_none() {
-                merged.former_tags = old.known_tags().to_vec();
+            let former_tags = if new.policy_tags.is_none() { old.known_tags() } else { &[] };
+            if merged.past().former_tags != former_tags {
+                merged.past_mut().former_tags = former_tags.to_vec();
             }
         }
 
         let keeps_description = self.situation.descriptions == Descriptions::Keep;
-        let mut report = |kind| self.report(self.change(path, kind).at(&new.position));
+        let mut report = |kind| self.report_on(new, path, kind);
         if keeps_description || description::same(&old.description, &merged.description) {
             merged.description.clone_from(&old.description);
         } else {

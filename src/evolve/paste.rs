@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Change;
-use super::remedy::{OverridePlace, Overrides};
+use super::remedy::{ConfigTable, OverridePlace, Overrides, Remedy};
 use crate::schema::OverrideKey;
 use crate::text::{quoted, toml_key};
 
@@ -15,12 +15,13 @@ struct Paste {
 }
 
 /// What all of `changes` need, with nothing said twice.
-fn join(changes: &[&Change], paste_for: impl Fn(&Change) -> Option<Paste>) -> Option<String> {
+fn join<P>(changes: &[&Change], pastes_for: impl Fn(&Change) -> P) -> Option<String>
+where
+    P: IntoIterator<Item = Paste>,
+{
     let (mut text, mut last_place, mut seen) = (String::new(), None, HashSet::default());
-    for change in changes {
-        let Some(paste) = paste_for(change).filter(|paste| seen.insert(paste.clone())) else {
-            continue;
-        };
+    let pastes = changes.iter().flat_map(|change| pastes_for(change));
+    for paste in pastes.filter(|paste| seen.insert(paste.clone())) {
         match &last_place {
             None => text += &format!("{}:", paste.place),
             Some(place) if *place != paste.place => text += &format!("\nand {}:", paste.place),
@@ -34,24 +35,32 @@ fn join(changes: &[&Change], paste_for: impl Fn(&Change) -> Option<Paste>) -> Op
 
 /// How to override the columns' fields: in the config if there is one, and else by options.
 pub(super) fn to_override(changes: &[&Change]) -> Option<String> {
-    join(changes, override_for)
+    join(changes, |change| {
+        let (remedy, config) = (&change.remedy, change.remedy.config());
+        let mut pastes = Vec::from_iter(override_for(remedy, change.overrides(), config));
+        for pin in &remedy.inner_pins {
+            pastes.extend(override_for(&pin.remedy, pin.overrides(), config));
+        }
+        pastes
+    })
 }
 
-fn override_for(change: &Change) -> Option<Paste> {
-    let (place, overrides) = (change.remedy.place.as_ref()?, change.overrides());
-    let (_, first_value) = overrides.first()?;
-    let Some(config) = change.remedy.config() else { return as_options(&overrides) };
+fn override_for(
+    remedy: &Remedy,
+    overrides: Overrides,
+    config: Option<&ConfigTable>,
+) -> Option<Paste> {
+    let (place, (_, first_value)) = (remedy.place.as_ref()?, overrides.first()?);
+    let Some(config) = config else { return as_options(&overrides) };
     let mut keys = Vec::new();
     for (key, value) in &overrides {
         let named_tag = config
             .named_tags
             .iter()
             .find(|(_, tag)| *key == OverrideKey::PolicyTag && *tag == value);
-        keys.push(format!(
-            "{} = {}",
-            key.name(),
-            quoted(named_tag.map_or(value, |(name, _)| name))
-        ));
+        let value = named_tag.map_or(value, |(name, _)| name);
+        let value = if *key == OverrideKey::Ignore { value.clone() } else { quoted(value) };
+        keys.push(format!("{} = {value}", key.name()));
     }
     let keys = keys.join("\n");
     let in_config = format!("add to {}", config.file_name);

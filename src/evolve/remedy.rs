@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::fields::Reservation;
 use super::path::Path;
 use super::{Change, ChangeKind, Descriptions, Dropped};
 use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
@@ -22,6 +21,16 @@ pub(crate) struct Situation {
     pub writer_by_name: Option<&'static str>,
     /// The arguments that make another command see what this run sees.
     pub arguments: Vec<String>,
+}
+
+/// What retires a column, beside ignoring its field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Reservation {
+    /// Nothing else will remember that the name is taken.
+    #[default]
+    Name,
+    /// A lock file will.
+    NameOrNumber,
 }
 
 /// A table's entry in a config.
@@ -49,8 +58,29 @@ pub(crate) struct Remedy {
     pub(super) field: Option<(ColumnSource, FieldOrigin)>,
     /// The message that could retire the column, and the names that it can reserve to do so.
     pub(super) reserve: Option<(Arc<MessageOrigin>, Vec<String>)>,
-    /// The tag that a renamed column has, and its successor lacks.
+    /// The tag of the column whose place this one takes, if it has none of its own.
     pub(super) lost_tag: Option<String>,
+    /// For a renamed RECORD, what else was renamed inside it.
+    pub(super) inner_pins: Vec<Pin>,
+}
+
+/// An override that keeps a renamed field in its old column.
+#[derive(Clone, Debug)]
+pub(crate) struct Pin {
+    name: String,
+    pub(super) remedy: Remedy,
+}
+
+impl Pin {
+    /// `None` if no override can name the field.
+    pub fn new(old: &Column, new: &Column, path: &Path) -> Option<Self> {
+        let remedy = Remedy::default().overriding(new, path).carrying_tags(old, new);
+        remedy.place.is_some().then(|| Self { name: old.name.clone(), remedy })
+    }
+
+    pub(super) fn overrides(&self) -> Overrides {
+        self.remedy.to_keep_name(&self.name)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -81,11 +111,23 @@ impl Remedy {
         Self { place, field: column.source.clone().zip(column.origin.clone()), ..self }
     }
 
-    pub(super) fn reserving(self, reserve: Option<(&Arc<MessageOrigin>, Vec<String>)>) -> Self {
-        Self { reserve: reserve.map(|(message, names)| (message.clone(), names)), ..self }
+    pub fn reserving(self, reserve: Option<(Arc<MessageOrigin>, Vec<String>)>) -> Self {
+        Self { reserve, ..self }
     }
 
-    pub(super) fn carrying_tags(self, old: &Column, successor: &Column) -> Self {
+    /// The first pin is that of the column itself.
+    pub fn pinning(self, pins: Vec<Pin>) -> Self {
+        let mut pins = pins.into_iter();
+        let Some(Pin { remedy: own, .. }) = pins.next() else { return self };
+        Self { place: own.place, field: own.field, inner_pins: pins.collect(), ..self }
+    }
+
+    fn to_keep_name(&self, name: &str) -> Overrides {
+        let tag = self.lost_tag.clone().map(|tag| (OverrideKey::PolicyTag, tag));
+        [(OverrideKey::Name, name.to_owned())].into_iter().chain(tag).collect()
+    }
+
+    pub fn carrying_tags(self, old: &Column, successor: &Column) -> Self {
         if successor.policy_tags.is_some() {
             return self;
         }
@@ -108,20 +150,21 @@ impl Change {
             | RequiredColumnAdded(_) => {
                 vec![(Key::Mode, Mode::Nullable.to_string())]
             }
-            ColumnRenamed { .. } => {
-                let mut overrides = vec![(Key::Name, name.to_owned())];
-                overrides.extend(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)));
-                overrides
-            }
+            ColumnRenamed { .. } => self.remedy.to_keep_name(name),
             ColumnReused { after: Some(after), .. } => {
                 vec![(Key::Name, format!("{name}_{}", after.number))]
             }
             TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
-            RedactedFieldExposed { .. }
-            | IgnoredFieldExposed { .. }
-            | TaggedColumnReplaced { .. } => {
-                vec![(Key::PolicyTag, String::new())]
+            PolicyTagUndeclared(tags) => {
+                tags.iter().map(|tag| (Key::PolicyTag, tag.clone())).collect()
             }
+            TaggedColumnReplaced { .. } => {
+                Vec::from_iter(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)))
+            }
+            IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => {
+                vec![(Key::Ignore, true.to_string())]
+            }
+            RedactedFieldExposed { .. } => vec![(Key::PolicyTag, String::new())],
             _ => Vec::new(),
         }
     }

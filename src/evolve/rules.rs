@@ -39,7 +39,7 @@ impl fmt::Display for Severity {
 macro_rules! catalogue {
     ($($variant:ident $id:literal $offline:ident $on_table:ident $explanation:literal)*) => {
         /// A kind of change. It prints as its id, such as `column-added`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Rule {
             $(#[doc = $explanation] $variant,)*

@@ -46,16 +46,11 @@ impl Report {
                     .push((index, name_of(source)));
             }
             if !is_well_known(&source.message) {
-                by_field
-                    .entry((name_of(source), source.number, overrides))
-                    .or_default()
-                    .push(index);
+                by_field.entry((name_of(source), overrides)).or_default().push(index);
             }
         }
-        for ((field, number, overrides), members) in by_field {
-            if members.len() > 1
-                && columns.changed_by_field(&field, number, &overrides) == members.len()
-            {
+        for ((field, overrides), members) in by_field {
+            if members.len() > 1 && columns.changed_by_field(&field, &overrides) == members.len() {
                 for index in members {
                     let entry = changes[index]
                         .remedy
@@ -87,6 +82,7 @@ fn can_share(change: &Change) -> bool {
     let overrides = change.overrides();
     config.is_among_all
         && change.permission.is_none()
+        && change.remedy.inner_pins.is_empty()
         && !overrides.is_empty()
         && !overrides.iter().any(|(key, _)| table_sets(origin, *key))
 }
@@ -102,33 +98,33 @@ struct Columns<'a> {
     by_field: HashMap<FieldName, Vec<&'a Column>>,
     by_type: HashMap<&'a TypeKey, usize>,
     cut_recursions: usize,
-    /// The numbers of tagged fields that an open column holds inside a whole message.
-    exposed: HashSet<i32>,
+    /// Whether an open column holds a whole message, in which a tag from `[fields]` may be an error.
+    has_open_whole_message: bool,
 }
 
 impl<'a> Columns<'a> {
     fn add(&mut self, schema: &'a Schema) {
-        for column in schema.columns.iter().filter(|column| !column.is_retired) {
+        for column in schema.columns.iter().filter(|column| column.is_filled()) {
             if let (Some(source), Some(origin)) = (&column.source, &column.origin) {
                 self.by_field.entry(name_of(source)).or_default().push(column);
                 if let Some(key) = &origin.type_key {
                     *self.by_type.entry(key).or_default() += 1;
                 }
                 self.cut_recursions += usize::from(source.conversion == Conversion::RecursionJson);
-            }
-            if column.policy_tags.is_none() {
-                self.exposed.extend(column.exposed_fields.iter().map(|(_, number)| number));
+                let is_own_message =
+                    origin.whole_message.as_ref().is_some_and(|name| !is_well_known(name));
+                self.has_open_whole_message |= is_own_message && column.policy_tags.is_none();
             }
             self.add(&column.fields);
         }
     }
 
     /// How many columns an entry in `[fields]` would change.
-    fn changed_by_field(&self, field: &FieldName, number: i32, overrides: &Overrides) -> usize {
-        let sets_tag = overrides
-            .iter()
-            .any(|(key, value)| *key == OverrideKey::PolicyTag && !value.is_empty());
-        let mut count = usize::from(sets_tag && self.exposed.contains(&number));
+    fn changed_by_field(&self, field: &FieldName, overrides: &Overrides) -> usize {
+        let protects = overrides.iter().any(|(key, value)| {
+            matches!(key, OverrideKey::PolicyTag | OverrideKey::Ignore) && !value.is_empty()
+        });
+        let mut count = usize::from(protects && self.has_open_whole_message);
         for column in self.by_field.get(field).into_iter().flatten() {
             let is_settled = |(key, value): &(OverrideKey, String)| {
                 column.origin.as_ref().is_some_and(|origin| table_sets(origin, *key))
@@ -153,5 +149,6 @@ fn has_value(column: &Column, key: OverrideKey, value: &str) -> bool {
         OverrideKey::Mode => value.parse().is_ok_and(|mode| column.mode == mode),
         OverrideKey::Default => column.default_expression() == Some(value),
         OverrideKey::PolicyTag => column.policy_tags == Some(Column::tags_of(value.to_owned())),
+        OverrideKey::Ignore => false,
     }
 }

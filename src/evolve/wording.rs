@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use chrono::{DateTime, Utc};
 
 use super::change::Permission;
-use super::{Change, ChangeKind};
-use crate::schema::{ColumnSource, Conversion, Partitioning, limits};
+use super::{Change, ChangeKind, KeyChange};
+use crate::schema::{ColumnSource, Conversion, FieldKind, Partitioning, limits};
 use crate::source::shown;
 use crate::text::{counted, some_of};
 
@@ -73,12 +73,21 @@ fn detail(kind: &ChangeKind) -> String {
         ConversionChanged { before, after } => {
             format!("holds {} → {}", contents(before), contents(after))
         }
-        EnumValuesRenamed(values) => {
-            some_of(values, |(before, after)| format!("{} → {}", before.name, after.name))
+        FieldKindChanged { before, after } => {
+            format!("holds {} → {}", kind_of_value(before), kind_of_value(after))
         }
-        EnumValuesRenumbered(values) => some_of(values, |(before, after)| {
-            format!("{} {} → {}", before.name, before.number, after.number)
-        }),
+        EnumValuesRenamed(values) | EnumValuesRenumbered(values) => {
+            some_of(values, |(old, new)| member((&old.name, old.number), (&new.name, new.number)))
+        }
+        KeysChanged { first, count } => {
+            let list = some_of(first, |KeyChange { owner, before, after }| {
+                format!("{owner}.{}", member((&before.0, before.1), (&after.0, after.1)))
+            });
+            match count - first.len() {
+                0 => format!("holds {list}"),
+                more => format!("holds {list}, and {more} more"),
+            }
+        }
         TaggedFieldExposed { field, .. } => {
             format!("has no policy tag, though its field {field} is tagged elsewhere, or was")
         }
@@ -86,10 +95,21 @@ fn detail(kind: &ChangeKind) -> String {
             format!("has no policy tag, though its field {field} is marked debug_redact")
         }
         IgnoredFieldExposed { field } => {
-            format!("has no policy tag, though its field {field} is ignored elsewhere in the table")
+            format!("has no policy tag, though its field {field} is ignored elsewhere, or was")
+        }
+        MaskedFieldExposed { field } => {
+            format!(
+                "has no policy tag, though its field {field} has a data policy elsewhere, or had"
+            )
+        }
+        LiveGuardMissing { guarded } => {
+            format!("has no policy tag, though its field is protected in {guarded}")
+        }
+        FormerTagMissing(tags) => {
+            format!("is created without its former policy tag {}", list(tags))
         }
         TaggedColumnReplaced { retired } => {
-            format!("has no policy tag, and is added as the tagged column {retired} goes")
+            format!("has no policy tag, and may replace the tagged column {retired}")
         }
         TableMoved { before, after, .. } => format!("the table {before} → {after}"),
         LockMissing(path) => format!("{} has no lock file", shown(path)),
@@ -152,9 +172,7 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         TypeChanged { .. } | CollationChanged { .. } => "BigQuery cannot make this change in place",
         ColumnNotDropped(_) => "the table still has the column, and its data",
         PolicyTagChanged { .. } => "this changes who can read the column",
-        PolicyTagUndeclared(_) => {
-            "a table made from this schema would not protect the column; existing tables keep the tag"
-        }
+        PolicyTagUndeclared(_) => "a new table would not protect the column",
         PolicyTagMissing { .. } => {
             "if this is a rename, protected data would land in an open column"
         }
@@ -165,17 +183,18 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         ColumnMerged { .. } | ColumnDisplaced { .. } | ColumnReused { .. } => {
             "one column would hold the data of two fields"
         }
-        ConversionChanged { .. } | EnumValuesRenumbered(_) => {
+        KeysChanged { .. } => "old and new rows would not agree on what their keys mean",
+        ConversionChanged { .. } | FieldKindChanged { .. } | EnumValuesRenumbered(_) => {
             "old and new rows would look alike and mean different things"
         }
         EnumValuesRenamed(_) => "old rows keep the old name, so a query for either would miss rows",
-        TaggedFieldExposed { .. } => "protected data would land in an open column",
-        RedactedFieldExposed { .. } | IgnoredFieldExposed { .. } => {
-            "sensitive data may land in an open column"
-        }
-        TaggedColumnReplaced { .. } => {
-            "if it replaces that one, protected data would land in an open column"
-        }
+        TaggedFieldExposed { .. }
+        | IgnoredFieldExposed { .. }
+        | MaskedFieldExposed { .. }
+        | LiveGuardMissing { .. }
+        | FormerTagMissing(_) => "protected data would land in an open column",
+        RedactedFieldExposed { .. } => "sensitive data may land in an open column",
+        TaggedColumnReplaced { .. } => "if it does, protected data would land in an open column",
         TableMoved { is_new: true, .. } => {
             "it is judged as a new table, and the old one keeps its rows"
         }
@@ -226,6 +245,28 @@ fn list(items: &[String]) -> String {
 
 fn field(source: &ColumnSource) -> String {
     format!("field {} = {}", source.field, source.number)
+}
+
+/// An enum's value or a message's field, from the name and number that it had to those that it has.
+fn member(before: (&str, i32), after: (&str, i32)) -> String {
+    if before.0 != after.0 {
+        format!("{} → {}", before.0, after.0)
+    } else if before.1 != after.1 {
+        format!("{} {} → {}", before.0, before.1, after.1)
+    } else {
+        format!("{} with another type", before.0)
+    }
+}
+
+fn kind_of_value(kind: &FieldKind) -> &str {
+    match kind {
+        FieldKind::Bool => "a boolean",
+        FieldKind::Integer => "an integer",
+        FieldKind::Float => "a floating-point number",
+        FieldKind::Text => "text",
+        FieldKind::Bytes => "bytes",
+        FieldKind::Enum(name) | FieldKind::Message(name) => name,
+    }
 }
 
 /// What a column holds that is filled by this conversion.

@@ -9,8 +9,8 @@ mod terraform;
 
 use std::borrow::Cow;
 
-use crate::schema::Schema;
-use crate::table::{Place, Settings};
+use crate::schema::{Place, Schema};
+use crate::table::Settings;
 use crate::text::printable;
 pub(crate) use {
     ddl::{OpenColumns, create_table},

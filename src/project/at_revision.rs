@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::config::{Config, Entry};
 use super::git::Revision;
-use super::{Project, compile_entries, entries, open_workspace};
+use super::protos::LinkedProtos;
+use super::{Compilation, Project, compile_entries, entries, open_workspace};
 use crate::error::Result;
 use crate::files::{Files, MAX_SOURCE_MIB};
+use crate::lock::SharedFacts;
 use crate::proto::Workspace;
 use crate::schema::Schema;
 
@@ -48,12 +50,16 @@ impl<'a> ProjectAtRevision<'a> {
         Ok(entries)
     }
 
-    pub fn compile(&self, entries: Vec<Entry>) -> Result<Vec<Schema>> {
+    /// The entries' columns, and the shared facts that a lock of that time would have had for them.
+    pub fn compile(&self, entries: Vec<Entry>) -> Result<(Vec<Arc<Schema>>, SharedFacts)> {
         if entries.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
-        let tables = compile_entries(self.workspace()?, entries)?.tables;
-        Ok(tables.into_iter().map(|table| Arc::unwrap_or_clone(table.schema)).collect())
+        let Compilation { tables, linked, .. } = compile_entries(self.workspace()?, entries)?;
+        let schemas: Vec<_> = tables.into_iter().map(|table| table.schema).collect();
+        let protos = LinkedProtos::new(&linked, &self.config.mapping, &|_| false);
+        let shared = SharedFacts::of(&schemas, &protos);
+        Ok((schemas, shared))
     }
 }
 

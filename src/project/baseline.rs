@@ -1,79 +1,59 @@
-//! What a project's tables were: in the files on disk, or at a git revision.
+//! What a project's tables were, in the files on disk or at a git revision, as facts.
 
-use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Project;
 use super::at_revision::ProjectAtRevision;
 use super::config::Entry;
 use super::git::Revision;
-use super::lock::{self, Header, Lock};
-use super::places::Places;
-use super::stored::{Contents, StoredTable, TablePaths};
-use super::{Project, ProjectTable};
+use super::records::{Links, Record, find_records, link, shared_facts_of_old_locks};
+use super::stored::{SHARED_LOCK, StoredTable, TablePaths, shared_versions};
 use crate::error::Result;
-use crate::evolve::{Rule, Take, annotate, take_columns};
 use crate::files::{Files, MAX_DATA_MIB};
+use crate::lock::text::{self, Reading};
+use crate::lock::{Origin, Places, SharedFacts, Status, TableFacts, merge, old_formats};
 use crate::parallel;
 use crate::schema::Schema;
 use crate::source::Source;
 use crate::table::Settings;
 
-/// What one table was.
-#[derive(Clone)]
-pub(super) struct Baseline<'a> {
-    /// Every column that it had, with its source where that is known.
-    pub schema: Cow<'a, Schema>,
-    pub places: Places,
-    pub settings: Option<Settings>,
-    pub knowledge: Knowledge,
-    pub is_adopted: bool,
-}
-
-/// How much a baseline knows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Knowledge {
-    Lock,
-    /// What `adopt` saw on a table that no commit has yet.
-    Adoption,
-    /// A schema file, and perhaps the protos of its time.
-    SchemaFile,
-    /// Only protos, which do not say what their reserved names stood for.
-    Protos,
-}
-
 /// What all the tables were at one time.
-pub(super) struct Baselines<'a> {
+pub(super) struct Baseline<'a> {
     files: &'a dyn Files,
     revision: Option<&'a Revision>,
+    conflicts: Conflicts,
     records: Vec<Record>,
-    /// For the key of each of the project's entries, the record that it continues.
-    continued: HashMap<&'a str, usize>,
-    /// Whether a merge conflict is read for what it holds, since it is about to be mended.
-    pub mends_conflicts: bool,
+    /// For the key of each of the project's entries, what it has to do with the records.
+    links: HashMap<&'a str, Links>,
+    pub shared: SharedFacts,
+    pub shared_file: Option<Arc<Source>>,
 }
 
-/// What is known of one table, before its files are parsed.
-struct Record {
-    key: String,
-    /// Its entry in the revision's config.
-    entry: Option<Entry>,
-    paths: Option<TablePaths>,
-    lock: Option<Arc<Source>>,
-    has_schema_file: bool,
-    places: Places,
-    is_adopted: bool,
-    /// Where there is no lock, what the revision's protos compile to.
-    compiled: Option<Schema>,
+/// What becomes of a lock that holds both sides of a merge.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Conflicts {
+    Refuse,
+    /// It is about to be mended, so both sides count.
+    Join,
 }
 
-impl<'a> Baselines<'a> {
+/// What one entry's tables were.
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// The tables that it reaches now.
+    pub continued: Vec<TableFacts>,
+    /// Its own table, if it reaches that no more.
+    pub predecessor: Option<TableFacts>,
+}
+
+impl<'a> Baseline<'a> {
     /// The files in `schema_dir` as they are now. No git is consulted.
-    pub fn of_files(project: &'a Project) -> Result<Self> {
-        let mut baselines = Self::new(project.files(), None);
-        baselines.find_records(project, project.config.schema_dir.as_deref(), Vec::new())?;
-        Ok(baselines)
+    pub fn of_files(project: &'a Project, conflicts: Conflicts) -> Result<Self> {
+        let folder = project.config.schema_dir.as_deref();
+        Self::open(project, project.files(), None, conflicts, folder, Vec::new())
     }
 
     pub fn at(revision: &'a Revision, project: &'a Project) -> Result<Self> {
@@ -82,132 +62,73 @@ impl<'a> Baselines<'a> {
             let entries = earlier
                 .entries()?
                 .into_iter()
-                .map(|entry| (Places::of(&earlier.config, &entry), entry));
-            let schema_dir =
-                earlier.config.schema_dir.as_ref().or(project.config.schema_dir.as_ref());
-            let mut baselines = Self::new(revision, Some(revision));
-            baselines.find_records(
+                .map(|entry| (earlier.config.places_of(&entry), entry));
+            let folder =
+                earlier.config.schema_dir.as_deref().or(project.config.schema_dir.as_deref());
+            let mut baseline = Self::open(
                 project,
-                schema_dir.map(|folder| folder.as_path()),
+                revision,
+                Some(revision),
+                Conflicts::Refuse,
+                folder,
                 entries.collect(),
             )?;
-            baselines.compile_unlocked(project, &earlier)?;
-            Ok(baselines)
+            baseline.compile_unlocked(project, &earlier)?;
+            Ok(baseline)
         };
         open().map_err(|error| revision.unreadable(&error))
     }
 
-    fn new(files: &'a dyn Files, revision: Option<&'a Revision>) -> Self {
-        Self {
-            files,
-            revision,
-            records: Vec::new(),
-            continued: HashMap::default(),
-            mends_conflicts: false,
-        }
-    }
-
-    fn find_records(
-        &mut self,
+    fn open(
         project: &'a Project,
-        schema_dir: Option<&std::path::Path>,
+        files: &'a dyn Files,
+        revision: Option<&'a Revision>,
+        conflicts: Conflicts,
+        folder: Option<&Path>,
         entries: Vec<(Places, Entry)>,
-    ) -> Result<()> {
-        let listed =
-            schema_dir.map(|folder| self.files.list(folder)).transpose()?.unwrap_or_default();
-        let stems = |suffix| {
-            listed.iter().filter_map(|file| file.name.strip_suffix(suffix)).collect::<HashSet<_>>()
+    ) -> Result<Self> {
+        let shared_path = folder.map(|folder| folder.join(SHARED_LOCK));
+        let read_shared = || -> Result<_> {
+            let file = shared_path
+                .as_ref()
+                .map(|path| files.read_text(path, MAX_DATA_MIB))
+                .transpose()?
+                .flatten();
+            Ok((file.as_ref().map(|file| shared_facts(file, conflicts)).transpose()?, file))
         };
-        let (locks, schemas) = (stems(".lock"), stems(".json"));
-        let record = |key: &str, places, entry| Record {
-            key: key.to_owned(),
-            entry,
-            paths: schema_dir.map(|folder| TablePaths::new(folder, key)),
-            lock: None,
-            has_schema_file: schemas.contains(key),
-            places,
-            is_adopted: false,
-            compiled: None,
-        };
-        let mut unclaimed: HashSet<&str> = locks.union(&schemas).copied().collect();
-        for (places, entry) in entries {
-            unclaimed.remove(entry.key.as_str());
-            self.records.push(record(&entry.key.clone(), places, Some(entry)));
-        }
-        for file in &listed {
-            if let Some((key, _)) = file.name.rsplit_once('.')
-                && unclaimed.remove(key)
-            {
-                self.records.push(record(key, Places::default(), None));
-            }
-        }
-
-        let sources = parallel::try_map(&self.records, |record| match &record.paths {
-            Some(paths) if locks.contains(record.key.as_str()) => {
-                self.files.read_text(&paths.lock, MAX_DATA_MIB)
-            }
-            _ => Ok(None),
-        })?;
-        let keys: HashSet<_> = project.entries().map(|entry| &entry.key).collect();
-        for (record, source) in self.records.iter_mut().zip(sources) {
-            let is_table = record.entry.is_some() || keys.contains(&record.key);
-            if let Some(source) = source
-                && (is_table || lock::is_ours(&source.text))
-            {
-                let header = Header::salvage(&source);
-                (record.places, record.is_adopted) = (header.places, header.is_adopted);
-                record.lock = Some(source);
-            }
-        }
-        self.pair(project);
-        Ok(())
+        let mut entries = Some(entries);
+        let (shared, records) = parallel::join(read_shared, || {
+            find_records(project, files, folder, entries.take().unwrap_or_default())
+        });
+        let ((shared, shared_file), records) = (shared?, records?);
+        let shared = shared.unwrap_or_else(|| shared_facts_of_old_locks(&records));
+        let links = link(project, &records, &shared.left_tables);
+        Ok(Self { files, revision, conflicts, records, links, shared, shared_file })
     }
 
-    /// An entry continues the record of its key, unless its table is that of another record.
-    fn pair(&mut self, project: &'a Project) {
-        let records = || self.records.iter().zip(0..);
-        let by_key: HashMap<_, _> = records().map(|(record, index)| (&record.key, index)).collect();
-        let mut by_place = HashMap::default();
-        for (record, index) in records() {
-            if let Some(place) = record.places.top_level() {
-                by_place.entry(place).or_insert(index);
-            }
-        }
-        for entry in project.entries() {
-            let places = Places::of(&project.config, entry);
-            let own: Option<usize> = by_key.get(&entry.key).copied();
-            let index = match own {
-                Some(own) if self.records[own].places.top_level() == places.top_level() => {
-                    Some(own)
-                }
-                _ => places.top_level().and_then(|place| by_place.get(place)).copied().or(own),
-            };
-            self.continued.extend(index.map(|index| (entry.key.as_str(), index)));
-        }
-    }
-
-    /// Compiles the revision's protos for the tables that have no lock, and are judged or have tags.
+    /// Compiles the revision's protos, for what no lock of that time says.
     fn compile_unlocked(&mut self, project: &Project, earlier: &ProjectAtRevision) -> Result<()> {
-        let judged = self.judged(project);
+        let links = project.tables.iter().map(|table| &self.links[table.name()]);
+        let judged: HashSet<_> =
+            links.flat_map(|links| links.continued.iter().chain(&links.own)).collect();
         let (mut needed, mut helpful) = (Vec::new(), Vec::new());
         for (index, record) in self.records.iter_mut().enumerate() {
             let Some(entry) = &record.entry else { continue };
-            if record.lock.is_some() || !(judged.contains(&index) || entry.protects_fields()) {
-                continue;
-            }
-            if judged.contains(&index) && !record.has_schema_file {
-                needed.push(record)
-            } else {
-                helpful.push(record)
+            let is_unlocked = record.lock.is_none() && judged.contains(&index);
+            if is_unlocked && !record.has_schema_file {
+                needed.push(record);
+            } else if is_unlocked || (self.shared_file.is_none() && entry.protects_fields()) {
+                helpful.push(record);
             }
         }
-        let compile = |records: Vec<&mut Record>| -> Result<()> {
-            let schemas = earlier
-                .compile(records.iter().filter_map(|record| record.entry.clone()).collect())?;
+        let mut compile = |records: Vec<&mut Record>| -> Result<()> {
+            let entries = records.iter().filter_map(|record| record.entry.clone()).collect();
+            let (schemas, shared) = earlier.compile(entries)?;
             records
                 .into_iter()
                 .zip(schemas)
                 .for_each(|(record, schema)| record.compiled = Some(schema));
+            merge::shared(&mut self.shared, &shared, &SharedFacts::default());
             Ok(())
         };
         compile(needed)?;
@@ -216,122 +137,156 @@ impl<'a> Baselines<'a> {
         Ok(())
     }
 
-    /// The records that the selected tables continue.
-    fn judged(&self, project: &Project) -> HashSet<usize> {
-        project
-            .tables
-            .iter()
-            .filter_map(|table| self.continued.get(table.name()))
-            .copied()
-            .collect()
+    /// The record of the table that the entry reaches, or else of the one that it had.
+    fn record_of(&self, key: &str) -> Option<&Record> {
+        let links = self.links.get(key)?;
+        Some(&self.records[*links.continued.first().or(links.own.as_ref())?])
     }
 
     /// Whether the table had an entry or a lock. A schema file alone may be another tool's.
-    pub fn knows(&self, table: &ProjectTable) -> bool {
-        self.record_of(table).is_some_and(|record| record.entry.is_some() || record.lock.is_some())
+    pub fn knows(&self, key: &str) -> bool {
+        self.record_of(key).is_some_and(|record| record.entry.is_some() || record.lock.is_some())
     }
 
-    pub fn is_adopted(&self, table: &ProjectTable) -> bool {
-        self.record_of(table).is_some_and(|record| record.is_adopted)
+    pub fn is_adopted(&self, key: &str) -> bool {
+        self.record_of(key).is_some_and(|record| record.header.is_adopted)
     }
 
-    fn record_of(&self, table: &ProjectTable) -> Option<&Record> {
-        Some(&self.records[*self.continued.get(table.name())?])
+    pub fn lock_of(&self, key: &str) -> Option<&Arc<Source>> {
+        self.record_of(key)?.lock.as_ref()
     }
 
-    /// `None` for a table that is new.
-    pub fn of(&self, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
-        let Some(record) = self.record_of(table) else { return Ok(None) };
-        let baseline = self.load(record, table);
-        baseline.map_err(|error| {
-            self.revision.map_or(error.clone(), |revision| revision.unreadable(&error))
-        })
+    pub fn lock_version(&self, key: &str) -> Option<u32> {
+        self.record_of(key)?.lock_version
+    }
+
+    /// The settings that the revision's config had for the entry.
+    pub fn settings_of(&self, key: &str) -> Option<&Settings> {
+        Some(&self.record_of(key)?.entry.as_ref()?.settings)
+    }
+
+    /// `today` is what the entry compiles to now.
+    pub fn of(&self, key: &str, today: &Schema) -> Result<Earlier> {
+        let Some(links) = self.links.get(key) else { return Ok(Earlier::default()) };
+        let load = |index: usize| {
+            let facts = self.load(&self.records[index], today);
+            facts.map_err(|error| {
+                self.revision.map_or(error.clone(), |revision| revision.unreadable(&error))
+            })
+        };
+        let mut earlier = Earlier::default();
+        for &index in &links.continued {
+            earlier.continued.extend(load(index)?);
+        }
+        earlier
+            .continued
+            .extend(links.reentered.iter().map(|&index| self.shared.left_tables[index].clone()));
+        if let Some(own) = links.own.filter(|own| !links.continued.contains(own)) {
+            earlier.predecessor = load(own)?;
+        }
+        Ok(earlier)
     }
 
     /// Most tables have not changed, and it is much quicker to see that than to parse their files.
-    /// If both the baseline's files and the current ones are what the table compiles to, this gives
-    /// the table as its own baseline.
-    pub fn of_unchanged<'t>(
+    /// This gives `declared` as its own baseline, if the files then and now are what it would write.
+    pub fn of_unchanged(
         &self,
         project: &Project,
-        table: &'t ProjectTable,
-        header: Header,
-    ) -> Option<Baseline<'t>> {
-        let record = self.record_of(table)?;
-        let (then, now) = (record.paths.as_ref()?, project.paths_of(table)?);
-        let old_lock = record.lock.as_ref()?;
-        let header = Header { is_adopted: record.is_adopted, ..header };
+        key: &str,
+        declared: &TableFacts,
+    ) -> Option<TableFacts> {
+        let links = self.links.get(key)?;
+        let ([index], []) = (&links.continued[..], &links.reentered[..]) else { return None };
+        let (record, now) =
+            (&self.records[*index], TablePaths::new(project.config.schema_dir.as_ref()?, key));
+        let (then, old_lock) = (record.paths.as_ref()?, record.lock.as_ref()?);
+        let facts = TableFacts { is_adopted: record.header.is_adopted, ..declared.clone() };
+        let is_same_file = self.revision.is_none() && record.key == key;
         let has_same_lock = || {
-            let lock = lock::write(&header, &table.schema);
-            old_lock.text == lock && project.files().holds(&now.lock, &lock)
+            let is_current = match record.lock_version {
+                Some(text::VERSION) => old_lock.text == text::write_table(&facts),
+                _ => old_formats::says_no_more(old_lock, &facts),
+            };
+            is_current && (is_same_file || project.files().holds(&now.lock, &old_lock.text))
         };
-        let is_same_file = self.revision.is_none() && then.schema == now.schema;
         let has_same_schema = || {
-            let json = table.schema.to_json();
+            let json = facts.columns.to_json();
             project.files().holds(&now.schema, &json)
                 && (is_same_file || self.files.holds(&then.schema, &json))
         };
-        if parallel::join(has_same_lock, has_same_schema) != (true, true) {
-            return None;
-        }
-        let settings = Some(record.locked_settings(header, table));
-        Some(Baseline {
-            schema: Cow::Borrowed(&table.schema),
-            places: record.places.clone(),
-            settings,
-            knowledge: Knowledge::Lock,
-            is_adopted: record.is_adopted,
-        })
+        (parallel::join(has_same_lock, has_same_schema) == (true, true)).then_some(facts)
     }
 
-    fn load(&self, record: &Record, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
+    fn load(&self, record: &Record, today: &Schema) -> Result<Option<TableFacts>> {
         let mut stored = StoredTable { schema: None, lock: record.lock.clone() };
-        if let Some(paths) = &record.paths
-            && record.has_schema_file
-        {
+        if let Some(paths) = record.paths.as_ref().filter(|_| record.has_schema_file) {
             stored.schema = self.files.read_text(&paths.schema, MAX_DATA_MIB)?;
         }
-        let contents = if self.mends_conflicts && stored.is_conflicted()? {
-            stored.salvage()
-        } else {
-            stored.contents()?
+        let facts = match stored.facts() {
+            Err(error) if self.conflicts == Conflicts::Join => {
+                let sides =
+                    stored.versions()?.into_iter().filter(|side| side.origin == Origin::Incoming);
+                let joined = sides
+                    .map(|side| side.facts)
+                    .reduce(|ours, theirs| merge::tables(ours, &theirs, None));
+                Some(joined.ok_or(error)?)
+            }
+            facts => facts?,
         };
-        let mut settings = record.entry.as_ref().map(|entry| entry.settings.clone());
-        let (schema, knowledge) = match (contents, &record.compiled) {
-            (Some(Contents { schema, header: Some(header) }), _) => {
-                settings = Some(record.locked_settings(header, table));
-                (schema, Knowledge::Lock)
-            }
-            (Some(Contents { schema, header: None }), _) => {
-                (record.complete(schema, table), Knowledge::SchemaFile)
-            }
-            (None, Some(compiled)) => (compiled.clone(), Knowledge::Protos),
+        if record.lock.is_some() {
+            return Ok(facts);
+        }
+        let columns = match (facts, &record.compiled) {
+            (Some(file), _) => Arc::new(record.complete(Arc::unwrap_or_clone(file.columns), today)),
+            (None, Some(compiled)) => compiled.clone(),
             (None, None) => return Ok(None),
         };
-        Ok(Some(Baseline {
-            schema: Cow::Owned(schema),
-            places: record.places.clone(),
-            settings,
-            knowledge,
-            is_adopted: record.is_adopted,
-        }))
+        Ok(Some(TableFacts { columns, ..record.header.clone() }))
     }
 
-    /// The schemas of the tables that are not being judged, where they may hold a tag.
-    pub fn of_other_tables(&self, project: &Project) -> Vec<Schema> {
-        let judged = self.judged(project);
-        let others: Vec<_> =
-            self.records.iter().enumerate().filter(|(index, _)| !judged.contains(index)).collect();
-        let schemas = parallel::map(&others, |(_, record)| match &record.lock {
-            Some(lock) if lock::may_hold_tags(&lock.text) => Some(Lock::salvage(lock).schema),
-            _ => record.compiled.clone(),
-        });
-        schemas.into_iter().flatten().collect()
+    /// The tables whose facts are about to leave their own locks, or whose entries have gone.
+    pub fn leaving(&self, project: &Project) -> Result<Vec<TableFacts>> {
+        let selected: HashSet<_> = project.tables.iter().map(|table| table.name()).collect();
+        let continued: HashSet<_> =
+            selected.iter().flat_map(|key| &self.links[key].continued).collect();
+        let mut leaving = Vec::new();
+        for (_, record) in
+            self.records.iter().enumerate().filter(|(index, _)| !continued.contains(index))
+        {
+            let (Some(lock), Some(folder)) = (&record.lock, &project.config.schema_dir) else {
+                continue;
+            };
+            let is_leaving = if self.links.contains_key(&*record.key) {
+                selected.contains(&*record.key)
+            } else {
+                let is_gone =
+                    project.files().real_path(&TablePaths::new(folder, &record.key).lock).is_none();
+                (record.entry.is_some() || is_gone) && !self.is_superseded(record)
+            };
+            if is_leaving {
+                let facts = text::read_table(lock, Reading::Ours)?.facts;
+                leaving.push(TableFacts { status: Status::LeftBy(record.key.clone()), ..facts });
+            }
+        }
+        Ok(leaving)
+    }
+
+    /// Whether a lock that has no entry is an old copy of what an entry's lock, or a left table, says.
+    fn is_superseded(&self, orphan: &Record) -> bool {
+        let Some(place) = orphan.header.places.in_env(None) else { return true };
+        let entries = self.records.iter().filter(|record| self.links.contains_key(&*record.key));
+        let mut known = entries.map(|record| &record.header).chain(&self.shared.left_tables);
+        orphan.entry.is_none()
+            && known.any(|facts| facts.places.tables().any(|own| own.may_be(place)))
     }
 
     /// The keys of the tables that the project had, and has no more.
     pub fn removed(&self, project: &Project) -> Vec<String> {
-        let continued: HashSet<_> = self.continued.values().copied().collect();
+        let linked: HashSet<_> = self
+            .links
+            .values()
+            .flat_map(|links| links.continued.iter().chain(&links.own))
+            .collect();
         // Beside the config, a JSON file may be anything.
         let has_own_folder = project.config.schema_dir.as_ref() != Some(&project.config.folder);
         let was_table = |record: &Record| match self.revision {
@@ -340,31 +295,18 @@ impl<'a> Baselines<'a> {
         };
         let records = self.records.iter().enumerate();
         let removed =
-            records.filter(|(index, record)| !continued.contains(index) && was_table(record));
+            records.filter(|(index, record)| !linked.contains(index) && was_table(record));
         removed.map(|(_, record)| record.key.clone()).collect()
     }
 }
 
-impl Record {
-    /// A lock holds only the layout. With no config to say otherwise, the rest has not changed.
-    fn locked_settings(&self, header: Header, table: &ProjectTable) -> Settings {
-        let settings = self.entry.as_ref().unwrap_or(&table.entry).settings.clone();
-        Settings { partitioning: header.partitioning, expiry: header.expiry, ..settings }
+fn shared_facts(file: &Arc<Source>, conflicts: Conflicts) -> Result<SharedFacts> {
+    if conflicts == Conflicts::Refuse {
+        return text::read_shared(file, Reading::Strict);
     }
-
-    /// Adds to a schema file what its lock would have said.
-    fn complete(&self, mut file: Schema, table: &ProjectTable) -> Schema {
-        annotate(&mut file, self.compiled.as_ref().unwrap_or(&table.schema));
-        let (Some(compiled), Some(entry)) = (&self.compiled, &self.entry) else { return file };
-        for allow in &entry.allow {
-            if matches!(allow.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
-                && compiled.find_path(&allow.column).is_none()
-                && let Some(column) = file.find_path_mut(&allow.column)
-            {
-                column.retire();
-            }
-        }
-        take_columns(&mut file, compiled, Take::All);
-        file
+    let mut facts = SharedFacts::default();
+    for side in shared_versions(file)? {
+        merge::shared(&mut facts, &side.facts, &SharedFacts::default());
     }
+    Ok(facts)
 }

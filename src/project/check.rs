@@ -3,16 +3,15 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::baseline::{Baseline, Baselines, Knowledge};
 use super::config::ConfigError;
+use super::evidence::Evidence;
 use super::git::History;
 use super::on_disk::report_of;
-use super::stored::StoredTable;
 use super::update::Update;
-use super::verdict::{Parent, Verdict};
-use super::{Project, ProjectError, ProjectTable};
+use super::verdict::{Judgement, NO_REQUESTS, Requests, Verdict};
+use super::{Project, ProjectError};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Take, Target};
+use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target};
 use crate::files::Files;
 use crate::parallel;
 use crate::source::Source;
@@ -70,15 +69,15 @@ impl fmt::Display for Compared {
 }
 
 pub(super) struct Review<'a> {
-    pub verdicts: Vec<Verdict<'a>>,
-    /// For each verdict, unless it is refused, it is known to be current, or there is no `schema_dir`.
-    updates: Vec<Option<Update>>,
+    pub judgement: Judgement<'a>,
+    /// `None` if there is no `schema_dir`.
+    pub update: Option<Update>,
     removed_tables: Vec<TableReport>,
 }
 
 impl Review<'_> {
     fn report(&self) -> Report {
-        let mut report = report_of(&self.verdicts);
+        let mut report = report_of(&self.judgement.verdicts);
         report.tables.extend(self.removed_tables.iter().cloned());
         report
     }
@@ -88,14 +87,19 @@ impl Project {
     /// Judges the change since the baseline, offline, as `check` does.
     pub fn check(&self) -> Result<Check> {
         let history = self.history()?;
-        let mut review = self.review(&history, &self.parents(&history)?)?;
-        for (verdict, update) in review.verdicts.iter_mut().zip(&review.updates) {
-            let findings = update.as_ref().map(|update| update.findings(verdict, Target::File));
-            verdict.changes.extend(findings.unwrap_or_default());
+        let evidence = Evidence::of_history(self, &history)?;
+        let mut review = self.review(&history, &evidence, NO_REQUESTS)?;
+        if let Some(update) = &review.update {
+            update.report(&mut review.judgement.verdicts, Target::File);
         }
         let report = review.report();
-        let compared = self.compared(&history, &report, &review.verdicts);
-        parallel::drop_all(review.verdicts);
+        let is_unchanged = review.judgement.verdicts.iter().all(Verdict::is_unchanged);
+        let mut spent = Some((evidence, review));
+        // Freeing the facts of many tables would be felt, so it is done while git looks at the files.
+        let (compared, ()) = parallel::join(
+            || self.compared(&history, &report, is_unchanged),
+            || drop(spent.take()),
+        );
         Ok(Check { compared, report })
     }
 
@@ -108,17 +112,14 @@ impl Project {
             return Err(ProjectError::GeneratingStaged.into());
         }
         let history = self.history()?;
-        let review = self.review(&history, &self.parents(&history)?)?;
-        let report = review.report();
-        if report.is_refused() {
-            return Ok(Generated { report, written: Vec::new() });
+        let review = self.review(&history, &Evidence::of_history(self, &history)?, NO_REQUESTS)?;
+        let (report, mut written) = (review.report(), Vec::new());
+        if let Some(update) = review.update.filter(|_| !report.is_refused()) {
+            self.forget_refusals();
+            written = update.write(&review.judgement.verdicts)?;
         }
-        let updates = review.verdicts.iter().zip(&review.updates);
-        let updates: Vec<_> =
-            updates.filter_map(|(verdict, update)| Some((verdict, update.as_ref()?))).collect();
-        let written = parallel::try_map(&updates, |(verdict, update)| update.write(verdict))?;
-        parallel::drop_all(review.verdicts);
-        Ok(Generated { report, written: written.concat() })
+        parallel::drop_all(review.judgement.verdicts);
+        Ok(Generated { report, written })
     }
 
     pub(super) fn history(&self) -> Result<History> {
@@ -134,96 +135,44 @@ impl Project {
         }
     }
 
-    pub(super) fn review(&self, history: &History, parents: &[Parent]) -> Result<Review<'_>> {
-        let mut verdicts = self.judge(parents)?;
+    pub(super) fn review(
+        &self,
+        history: &History,
+        evidence: &Evidence,
+        requests: Requests,
+    ) -> Result<Review<'_>> {
+        let mut judgement = self.judge(evidence, requests)?;
+        if let Some(head) = &history.descendant
+            && judgement.verdicts.iter().any(|verdict| !verdict.accepted_later.is_empty())
+        {
+            let since_head = self.judge(&Evidence::at(head, self)?, requests)?;
+            judgement.verdicts.iter_mut().zip(&since_head.verdicts).for_each(waive_accepted_steps);
+        }
         // A setting that names a renamed column is right again once the rename is dealt with.
-        let mut changes = verdicts.iter().flat_map(|verdict| &verdict.changes);
+        let mut changes = judgement.verdicts.iter().flat_map(|verdict| &verdict.changes);
         if !changes.any(|change| change.is_refused() && change.rule() == Rule::ColumnRenamed) {
             self.validate()?;
         }
-        let updates = parallel::try_map_mut(&mut verdicts, |verdict| {
-            for allow in &verdict.unused_allows {
+        for Verdict { changes, unused_allows, .. } in &mut judgement.verdicts {
+            for allow in unused_allows {
                 let kind = ChangeKind::UnusedAllow(allow.rule);
-                verdict
-                    .changes
-                    .push(Change::to_column(&allow.column, kind, Target::File).at(&allow.line));
+                changes.push(Change::to_column(&allow.column, kind, Target::File).at(&allow.line));
             }
-            self.update_of(verdict, history)
-        })?;
+        }
         let position = self.config.path.as_ref().map(|path| Source::new(path, "").at_line(1));
         let removal = |table| TableReport {
             table,
             changes: vec![Change::to_table(ChangeKind::TableRemoved, Target::File).at(&position)],
         };
-        let removed_tables = parents[0].baselines.removed(self).into_iter().map(removal).collect();
-        Ok(Review { verdicts, updates, removed_tables })
+        let removed = evidence.parents.first().map(|parent| parent.baseline.removed(self));
+        let removed_tables = removed.into_iter().flatten().map(removal).collect();
+        Ok(Review { update: self.update_for(&judgement)?, judgement, removed_tables })
     }
 
-    pub(super) fn parents<'a>(&'a self, history: &'a History) -> Result<Vec<Parent<'a>>> {
-        let mut parents = Vec::new();
-        for parent in &history.parents {
-            let fork = parent.fork.as_ref().map(|fork| Baselines::at(fork, self)).transpose()?;
-            parents.push(Parent { fork, ..Parent::new(Baselines::at(&parent.revision, self)?) });
-        }
-        let on_disk = || -> Result<_> {
-            let mut baselines = Baselines::of_files(self)?;
-            baselines.mends_conflicts = true;
-            Ok(baselines)
-        };
-        if parents.is_empty() {
-            return Ok(vec![Parent::new(on_disk()?)]);
-        }
-        let is_new =
-            |table: &&ProjectTable| !parents.iter().any(|parent| parent.baselines.knows(table));
-        let new_tables: Vec<_> = self.tables.iter().filter(is_new).collect();
-        if !new_tables.is_empty() {
-            let on_disk = on_disk()?;
-            for table in new_tables.into_iter().filter(|table| on_disk.is_adopted(table)) {
-                let baseline = on_disk
-                    .of(table)?
-                    .map(|baseline| Baseline { knowledge: Knowledge::Adoption, ..baseline });
-                parents[0]
-                    .adopted
-                    .extend(baseline.map(|baseline| (table.name().to_owned(), baseline)));
-            }
-        }
-        Ok(parents)
-    }
-
-    /// First gives the verdict the retired columns that only commits beside its baselines hold.
-    fn update_of(&self, verdict: &mut Verdict, history: &History) -> Result<Option<Update>> {
-        let Some(paths) = self.paths_of(verdict.table) else { return Ok(None) };
-        if verdict.is_refused() {
-            return Ok(None);
-        }
-        for commit in &history.others {
-            if let Some(contents) = StoredTable::read(commit, &paths)?.salvage() {
-                verdict.take_columns(&contents.schema, Take::RetiredByProtos);
-            }
-        }
-        if verdict.is_unchanged() {
-            return Ok(None);
-        }
-        let stored = StoredTable::read(self.files(), &paths)?;
-        let update = Update::of(verdict, paths.clone(), &stored);
-        if update.is_current() {
-            return Ok(Some(update));
-        }
-        // Only a column that was committed is ever marked as retired, and git alone writes conflicts.
-        // Any other column that only these files have was never committed, and leaves no trace.
-        let take =
-            if stored.is_conflicted()? { Take::RetiredByProtos } else { Take::RetiredOrUnlocked };
-        let Some(contents) = stored.salvage() else { return Ok(Some(update)) };
-        verdict.take_columns(&contents.schema, take);
-        Ok(Some(Update::of(verdict, paths, &stored)))
-    }
-
-    fn compared(&self, history: &History, report: &Report, verdicts: &[Verdict]) -> Compared {
+    fn compared(&self, history: &History, report: &Report, is_unchanged: bool) -> Compared {
         // Git would hash again the files that were just found to be the same.
         let mut unchanged_folder = self.config.schema_dir.as_deref();
-        if !verdicts.iter().all(Verdict::is_unchanged)
-            || unchanged_folder == Some(&self.config.folder)
-        {
+        if !is_unchanged || unchanged_folder == Some(&self.config.folder) {
             unchanged_folder = None;
         }
         let has_changes = report.changes().any(|(_, change)| {
@@ -248,6 +197,19 @@ impl Project {
                     all.iter().map(|parent| parent.revision.name.as_str()).collect();
                 Compared::Revision(names.join(" and "))
             }
+        }
+    }
+}
+
+/// Several commits may each have accepted a change of one column, which against an earlier baseline
+/// look like one other change. That passes if nothing about the column is refused since the last.
+fn waive_accepted_steps((verdict, since_head): (&mut Verdict, &Verdict)) {
+    for change in since_head.changes.iter().filter(|change| change.is_refused()) {
+        verdict.accepted_later.remove(change.column());
+    }
+    for change in verdict.changes.iter_mut().filter(|change| change.is_refused()) {
+        if let Some(permission) = verdict.accepted_later.get(change.column()) {
+            change.permit(permission.clone());
         }
     }
 }

@@ -3,10 +3,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::config::FILE_NAME;
+use super::verdict::Judgement;
 use super::{Project, ProjectError, ProjectTable};
 use crate::error::{Problem, Result, problem_kind};
 use crate::evolve::Severity;
+use crate::lock::TableFacts;
+use crate::schema::Schema;
 use crate::table::{Table, TableId};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -32,7 +37,9 @@ impl Project {
         }
         self.validate()?;
         let mut tables = Vec::new();
-        for (id, mut verdict) in ids.into_iter().zip(self.judge_before_use()?) {
+        let Judgement { verdicts, shared, types, .. } = self.judge_before_use()?;
+        let mut left = self.left_in_env(&shared.left_tables);
+        for (id, mut verdict) in ids.into_iter().zip(verdicts) {
             // A change that writes something is judged again against the table itself.
             verdict
                 .changes
@@ -44,26 +51,36 @@ impl Project {
                     Cow::Owned(schema) => Arc::new(schema),
                 },
                 settings: self.settings_in_env(verdict.table),
-                recorded: match verdict.schema {
-                    Cow::Owned(schema) => Some(schema),
-                    Cow::Borrowed(_) => None,
-                },
+                recorded: verdict.facts.columns,
+                types: types.clone(),
+                predecessors: left.remove(verdict.table.name()).unwrap_or_default(),
                 warnings: verdict.changes,
-                situation: verdict.situation,
+                situation: verdict.case.situation,
             });
         }
         Ok(tables)
     }
 
+    /// For each entry's key, the tables that it has left in this environment, with their columns.
+    fn left_in_env<'a>(
+        &self,
+        left: &'a [TableFacts],
+    ) -> HashMap<&'a str, Vec<(TableId, Arc<Schema>)>> {
+        let mut by_key: HashMap<_, Vec<_>> = HashMap::default();
+        for table in left {
+            if let (Some(key), Some(place)) =
+                (table.left_by(), table.places.in_env(self.env.as_deref()))
+                && let Ok(id) = TableId::of(place.clone())
+            {
+                by_key.entry(key).or_default().push((id, table.columns.clone()));
+            }
+        }
+        by_key
+    }
+
     pub(super) fn id_of(&self, table: &ProjectTable) -> Result<TableId> {
-        let place = self.place_of(table)?;
-        let missing = |part| {
+        TableId::of(self.place_of(table)?).map_err(|part| {
             NoPlace { table: table.entry.key.clone(), part }.at(&table.entry.settings.lines.table)
-        };
-        Ok(TableId {
-            project: place.project.ok_or_else(|| missing("project"))?,
-            dataset: place.dataset.ok_or_else(|| missing("dataset"))?,
-            table: place.table.ok_or_else(|| missing("table"))?,
         })
     }
 }

@@ -9,15 +9,27 @@ use crate::text::suggest;
 impl Project {
     /// The encoder for the table with this key, which honours every override.
     ///
-    /// It fails if a column has a type that its field cannot be converted to.
+    /// It fails if a column has a type that its field cannot be converted to. The table is first
+    /// checked against the files in `schema_dir`, and an unsafe change is an error of kind
+    /// [`Refused`](crate::ErrorKind::Refused).
     pub fn encoder(&self, table: &str) -> Result<Encoder> {
         let Some(table) = self.table(table) else {
             let help = suggest(table, self.tables.iter().map(ProjectTable::name));
             return Err(ConfigError::UnknownTable { name: table.to_owned(), help }.into());
         };
-        self.encoder_of(table, AnyTypes::ForRows)
+        self.checked_encoder(table, AnyTypes::ForRows)
     }
 
+    pub(crate) fn checked_encoder(
+        &self,
+        table: &ProjectTable,
+        any_types: AnyTypes,
+    ) -> Result<Encoder> {
+        self.refuse_unsafe(table.name())?;
+        self.encoder_of(table, any_types)
+    }
+
+    /// For a table that has been judged already.
     pub(crate) fn encoder_of(&self, table: &ProjectTable, any_types: AnyTypes) -> Result<Encoder> {
         let with_neighbours = || self.workspace()?.link_with_neighbours(table.message());
         Encoder::of_table(&self.linked, table.root, &table.schema, any_types, with_neighbours)

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Project, ProjectError, report_of};
+use super::verdict::Verdict;
+use super::{Project, ProjectError, ProjectTable, report_of};
 use crate::compile::left_out_warnings;
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::table::Settings;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// One message's columns, as `bq mk` takes them.
+    /// One table's columns, as its schema file holds them and `bq mk` takes them.
     Json,
     /// Each message's columns, one to a line.
     Tree,
@@ -40,28 +41,31 @@ pub struct Export {
 impl Project {
     /// Writes out the tables, as `schema --format` does.
     ///
-    /// DDL, Terraform and Markdown hold the retired columns too. They are refused after an unsafe
+    /// Every format but the tree holds the retired columns too. All are refused after an unsafe
     /// change, which Terraform would carry out by replacing the table.
     pub fn export(&self, format: Format) -> Result<Export> {
         self.validate()?;
-        let mut warnings = Vec::new();
-        let parts = match (format, &self.tables[..]) {
-            (_, []) => return Err(ProjectError::NoTables.into()),
-            (Format::Json, _) => {
-                vec![self.schema_in_env(Cow::Borrowed(&self.only_table()?.schema)).to_json()]
+        match format {
+            _ if self.tables.is_empty() => return Err(ProjectError::NoTables.into()),
+            Format::Json => _ = self.only_table()?,
+            Format::Terraform if self.config.schema_dir.is_none() => {
+                return Err(ProjectError::TerraformNeedsSchemaDir.into());
             }
-            (Format::Tree, tables) => tables
-                .iter()
-                .map(|table| {
-                    export::tree(
-                        table.name(),
-                        table.message(),
-                        &self.schema_in_env(Cow::Borrowed(&table.schema)),
-                    )
-                })
-                .collect(),
-            (Format::Ddl | Format::DdlWithOpenColumns, _) => {
-                let tables = self.exported(&mut warnings)?;
+            _ => {}
+        }
+        let verdicts = self.judge_before_use()?.verdicts;
+        let mut warnings = report_of(&verdicts).warnings();
+        let parts = match format {
+            Format::Json => vec![self.schema_in_env(verdicts[0].schema()).to_json()],
+            Format::Tree => {
+                let tree = |table: &ProjectTable| {
+                    let schema = self.schema_in_env(Cow::Borrowed(&table.schema));
+                    export::tree(table.name(), table.message(), &schema)
+                };
+                self.tables.iter().map(tree).collect()
+            }
+            Format::Ddl | Format::DdlWithOpenColumns => {
+                let tables = self.exported(&verdicts)?;
                 for open in tables.iter().filter_map(export::OpenColumns::of) {
                     if format == Format::Ddl {
                         return Err(open.into());
@@ -70,15 +74,8 @@ impl Project {
                 }
                 tables.iter().map(export::create_table).collect()
             }
-            (Format::Terraform, _) => {
-                if self.config.schema_dir.is_none() {
-                    return Err(ProjectError::TerraformNeedsSchemaDir.into());
-                }
-                vec![export::resources(&self.exported(&mut warnings)?)]
-            }
-            (Format::Markdown, _) => {
-                self.exported(&mut warnings)?.iter().map(export::dictionary).collect()
-            }
+            Format::Terraform => vec![export::resources(&self.exported(&verdicts)?)],
+            Format::Markdown => self.exported(&verdicts)?.iter().map(export::dictionary).collect(),
         };
         warnings.extend(without_repeats(
             self.tables.iter().flat_map(|table| left_out_warnings(&table.schema)),
@@ -86,20 +83,30 @@ impl Project {
         Ok(Export { text: parts.join("\n"), warnings })
     }
 
-    fn exported(&self, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Exported<'_>>> {
-        let verdicts = self.judge_before_use()?;
-        warnings.extend(report_of(&verdicts).warnings());
+    fn exported<'a>(&self, verdicts: &'a [Verdict]) -> Result<Vec<Exported<'a>>> {
         let mut exported = Vec::new();
         for verdict in verdicts {
-            let table = verdict.table;
+            let (table, mut schema) = (verdict.table, verdict.schema());
+            // A tag that another tool manages is still on the table, and Terraform would clear it.
+            if schema.has(&|column| column.known_tags() != column.policy_tags()) {
+                schema.to_mut().edit_each(&mut |column| {
+                    if column.known_tags() != column.policy_tags() {
+                        column.policy_tags = Some(column.known_tags().to_vec());
+                    }
+                });
+            }
             let settings = self.settings_in_env(table);
             exported.push(Exported {
                 key: table.name(),
                 message: table.message(),
                 place: self.place_of(table)?,
-                schema: self.schema_in_env(verdict.schema),
+                schema: self.schema_in_env(schema),
                 settings: Settings {
-                    partitioning: verdict.header.partitioning,
+                    partitioning: verdict
+                        .facts
+                        .layout
+                        .clone()
+                        .and_then(|layout| layout.partitioning),
                     // A table that says nothing would take its dataset's expiry.
                     expiry: settings.expiry,
                     ..settings.for_new_table()

@@ -3,17 +3,20 @@
 use foldhash::HashSet;
 
 use super::Project;
-use super::baseline::Baselines;
-use super::git::History;
-use super::verdict::Verdict;
+use super::evidence::Evidence;
+use super::verdict::{Judgement, NO_REQUESTS, Verdict};
 use crate::error::{Problem, Result, problem_kind};
 use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, to_allow};
-use crate::export::migration::{
-    IngestionTimes, add_sources, comment, copy, forget_other_fields, in_place,
-};
-use crate::schema::Schema;
+use crate::export::migration::{IngestionTimes, comment, copy, in_place};
+use crate::lock::compare;
+use crate::lock::trace::{add_enum_values, add_sources, forget_other_fields};
+use crate::schema::{Schema, Standing};
 use crate::table::{LiveTable, Store, TableId};
 use crate::text::nearest;
+
+const UNKNOWN_TABLE: &str =
+    "No lock has the old table, so columns pair by name alone, and no rename is followed.
+If the entry left it before its lock had version 2, pass --against a commit that has it.";
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum MigrateError {
@@ -39,20 +42,28 @@ problem_kind!(MigrateError, Table);
 impl Project {
     /// The SQL that changes the project's one table in place.
     pub(crate) async fn migration(&self, store: &Store) -> Result<String> {
-        let (mut live, history) = (self.read_own_table(store).await?, self.history()?);
-        let verdict = self.judge(&self.parents(&history)?)?.remove(0);
-        if let Some(baseline) = baseline_for(&verdict, &live.id) {
-            add_sources(&mut live.schema, baseline, &verdict.table.schema);
+        let (mut live, judgement) =
+            (self.read_own_table(store).await?, self.judge_as_check_does()?);
+        let (verdict, table) = (&judgement.verdicts[0], self.only_table()?);
+        if let Some(recorded) = recorded_columns(&judgement, &live.id) {
+            add_sources(&mut live.schema, &recorded, &table.schema);
         }
-        let table = verdict.table;
-        let is_waived =
-            |change: &Change| table.entry.allow.iter().any(|allow| allow.waives(change));
+        let waived: HashSet<_> = verdict
+            .changes
+            .iter()
+            .filter(|change| change.is_waived())
+            .map(|change| (change.rule(), change.column()))
+            .collect();
+        let is_waived = |change: &Change| {
+            waived.contains(&(change.rule(), change.column()))
+                || table.entry.allow.iter().any(|allow| allow.waives(change))
+        };
         let mut sql =
-            in_place(&live, &table.schema, &table.settings, &verdict.situation, is_waived)?;
+            in_place(&live, &table.schema, &table.settings, verdict.situation(), is_waived)?;
         if sql.is_empty() {
             sql = comment(&format!("{} needs no SQL.", live.id));
         }
-        sql += &misspelt_drops(&live.schema, &verdict);
+        sql += &misspelt_drops(&live.schema, verdict);
         // The table needs nothing more for these, though the baseline does not know that.
         let is_settled = |change: &&Change| {
             change.is_refused()
@@ -81,32 +92,25 @@ impl Project {
         if self.id_of(table)? == *from {
             return Err(MigrateError::SameTable(from.clone()).into());
         }
-        let (new, history) = (self.read_own_table(store).await?, self.history()?);
+        let new = self.read_own_table(store).await?;
         let mut old = store.read_table(from).await?.ok_or_else(|| {
             MigrateError::NoTable(from.clone(), "check the name that --from gives")
         })?;
-        let verdict = self.judge(&self.parents(&history)?)?.remove(0);
+        let judgement = self.judge_as_check_does()?;
+        let verdict = &judgement.verdicts[0];
         let pending =
-            Differ::on_table(&new.schema, &table.schema, None, &verdict.situation).changes;
+            Differ::on_table(&new.schema, &table.schema, None, verdict.situation()).changes;
         if let Some(change) =
             pending.iter().find(|change| change.is_refused() || change.rule() == Rule::ColumnAdded)
         {
             return Err(MigrateError::NotApplied { table: new.id, change: headline(change) }.into());
         }
         let mut remark = String::new();
-        if let Some(baseline) = baseline_for(&verdict, from) {
-            add_sources(&mut old.schema, baseline, &table.schema);
-        } else if let Some((revision, baseline)) = self.earlier_baseline(&history, from)? {
-            add_sources(&mut old.schema, &baseline, &table.schema);
-            remark = comment(&format!(
-                "The old table's fields are those of commit {revision}, the last that has it."
-            ));
-        } else {
-            remark = comment(
-                "No baseline has the old table, so columns pair by name alone, and no rename is followed.",
-            );
+        match recorded_columns(&judgement, from) {
+            Some(recorded) => add_sources(&mut old.schema, &recorded, &table.schema),
+            None => remark = comment(UNKNOWN_TABLE),
         }
-        let changes = Differ::offline(&old.schema, &table.schema, &verdict.situation).changes;
+        let changes = compare(&old.schema, &table.schema, verdict.situation()).changes;
         let has_moved = |change: &&Change| {
             matches!(
                 change.kind(),
@@ -128,7 +132,9 @@ impl Project {
         let in_use: HashSet<_> = self.linked.types().map(|ty| ty.name()).collect();
         messages
             .retain(|name| in_use.contains(&**name) || workspace.declares(name).unwrap_or(true));
-        forget_other_fields(&mut old.schema, &verdict.schema, &|name| messages.contains(name));
+        forget_other_fields(&mut old.schema, &verdict.facts.columns, &|name| {
+            messages.contains(name)
+        });
         Ok(remark + &copy(&old, &new, &table.schema, &table.entry.dropped, times)?)
     }
 
@@ -141,29 +147,15 @@ impl Project {
         ))?)
     }
 
-    /// The move to a new table is often committed and applied before the rows are copied.
-    fn earlier_baseline(
-        &self,
-        history: &History,
-        id: &TableId,
-    ) -> Result<Option<(String, Schema)>> {
-        let Some(config) = &self.config.path else { return Ok(None) };
-        for revision in history.before_changes_to(config)? {
-            let baseline = Baselines::at(&revision, self)?.of(self.only_table()?)?;
-            if let Some(baseline) =
-                baseline.filter(|baseline| baseline.places.reaches(id.clone().into()))
-            {
-                return Ok(Some((revision.name.clone(), baseline.schema.into_owned())));
-            }
-        }
-        Ok(None)
+    fn judge_as_check_does(&self) -> Result<Judgement<'_>> {
+        self.judge(&Evidence::of_history(self, &self.history()?)?, NO_REQUESTS)
     }
 }
 
 /// A comment for each `dropped` entry that names no column, and is nearly the name of a retired one.
 /// The column may also have been dropped already, so this is no error.
 fn misspelt_drops(table: &Schema, verdict: &Verdict) -> String {
-    let retired = verdict.schema.select(|column| column.is_retired);
+    let retired = verdict.facts.columns.select(|column| column.standing == Standing::Retired);
     let mut comments = String::new();
     for (path, _) in verdict.table.entry.dropped.paths() {
         if table.find_path(path).is_none()
@@ -177,10 +169,11 @@ fn misspelt_drops(table: &Schema, verdict: &Verdict) -> String {
     comments
 }
 
-/// A baseline says nothing of a table that it was not made for.
-fn baseline_for<'v>(verdict: &'v Verdict, id: &TableId) -> Option<&'v Schema> {
-    let mut baselines = verdict.baselines.iter().flatten();
-    baselines
-        .find(|baseline| baseline.places.reaches(id.clone().into()))
-        .map(|baseline| &*baseline.schema)
+/// The columns that the lock has for the table with this id, which the entry fills or has left.
+fn recorded_columns(judgement: &Judgement, id: &TableId) -> Option<Schema> {
+    let mut tables = judgement.verdicts[0].case.earlier().chain(&judgement.shared.left_tables);
+    let mut columns =
+        Schema::clone(&tables.find(|facts| facts.places.include(&id.clone().into()))?.columns);
+    add_enum_values(&mut columns, &judgement.shared.types);
+    Some(columns)
 }

@@ -6,12 +6,12 @@ mod at_revision;
 mod baseline;
 mod builder;
 mod check;
-mod comparison;
 pub(crate) mod config;
 #[cfg(feature = "bigquery")]
 mod deploy;
 mod encode;
 mod entries;
+mod evidence;
 mod export;
 mod git;
 #[cfg(feature = "cli")]
@@ -19,37 +19,36 @@ pub(crate) mod import;
 #[cfg(feature = "cli")]
 pub(crate) mod init;
 mod keys;
-mod lock;
-mod marks;
 #[cfg(feature = "cli")]
 mod migrate;
 mod on_disk;
-mod places;
-mod protection;
+mod protos;
+mod records;
 mod stored;
-mod tags;
 mod update;
 mod verdict;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::compile::compile_message;
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::{Problem, Result, problem_kind};
+use crate::evolve::Report;
 use crate::files::{Disk, Files};
 use crate::parallel;
 use crate::proto::{DescriptorSet, FileCache, Linked, Roots, TypeId, Wanted, Workspace};
-use crate::schema::Schema;
-use crate::table::{Place, Settings, validate};
+use crate::schema::{Place, Schema};
+use crate::table::{Settings, validate};
 pub use builder::ProjectBuilder;
 pub use check::{Check, Compared, Generated};
 use config::{Config, ConfigError, Entry, Env, SetSource};
 pub use export::{Export, Format};
 use git::Revision;
 pub(crate) use on_disk::report_of;
+pub(crate) use stored::SHARED_LOCK;
 use stored::TablePaths;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -155,6 +154,8 @@ pub struct Project {
     staged: Option<Revision>,
     /// The arguments that make `generate` see what this project was loaded with.
     generate_arguments: Vec<String>,
+    /// What the files on disk refuse, once an encoder has asked. `generate` makes it ask again.
+    refusals: Mutex<Option<Report>>,
 }
 
 impl fmt::Debug for Project {
@@ -270,17 +271,8 @@ impl Project {
             cache,
             staged,
             generate_arguments: Vec::new(),
+            refusals: Mutex::default(),
         })
-    }
-
-    /// A tag in a table that is not selected still protects its field in those that are.
-    fn compile_unselected_with_tags(&self) -> Result<Vec<ProjectTable>> {
-        let entries: Vec<_> =
-            self.unselected.iter().filter(|entry| entry.protects_fields()).cloned().collect();
-        if entries.is_empty() {
-            return Ok(Vec::new());
-        }
-        Ok(compile_entries(&self.workspace()?, entries)?.tables)
     }
 
     /// Opens the protos again, with those that were parsed already.

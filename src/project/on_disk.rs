@@ -1,38 +1,54 @@
 //! The verdict against the files as they are, for whoever is about to use the tables.
 
+use std::sync::PoisonError;
+
 use super::Project;
-use super::baseline::Baselines;
-use super::stored::StoredTable;
-use super::update::Update;
-use super::verdict::{Parent, Verdict};
+use super::baseline::Conflicts;
+use super::evidence::Evidence;
+use super::verdict::{Judgement, NO_REQUESTS, Verdict};
 use crate::error::Result;
-use crate::evolve::{Refusal, Report, TableReport, Target};
-use crate::parallel;
+use crate::evolve::{Change, Refusal, Report, TableReport, Target};
 
 impl Project {
     /// A refused change is an error. Files that are stale or missing are only warned of.
-    pub(crate) fn judge_before_use(&self) -> Result<Vec<Verdict<'_>>> {
-        if self.config.schema_dir.is_none() {
-            return Ok(self.tables.iter().map(|table| self.unjudged(table)).collect());
-        }
-        let mut verdicts = self.judge(&[Parent::new(Baselines::of_files(self)?)])?;
-        if verdicts.iter().any(Verdict::is_refused) {
-            return Err(Refusal::Unsafe(report_of(&verdicts)).into());
+    pub(crate) fn judge_before_use(&self) -> Result<Judgement<'_>> {
+        let mut judgement = self.judge_against_files()?;
+        if judgement.verdicts.iter().any(Verdict::is_refused) {
+            return Err(Refusal::Unsafe(report_of(&judgement.verdicts)).into());
         }
         // Without a config, `generate` cannot be run, and the files are another project's to keep.
-        if self.config.path.is_some() {
-            parallel::try_map_mut(&mut verdicts, |verdict| {
-                let Some(paths) = self.paths_of(verdict.table) else { return Ok(()) };
-                if verdict.is_unchanged() {
-                    return Ok(());
-                }
-                let stored = StoredTable::read(self.files(), &paths)?;
-                let findings = Update::of(verdict, paths, &stored).findings(verdict, Target::Table);
-                verdict.changes.extend(findings);
-                Ok(())
-            })?;
+        if self.config.path.is_some()
+            && let Some(update) = self.update_for(&judgement)?
+        {
+            update.report(&mut judgement.verdicts, Target::Table);
         }
-        Ok(verdicts)
+        Ok(judgement)
+    }
+
+    fn judge_against_files(&self) -> Result<Judgement<'_>> {
+        if self.config.schema_dir.is_none() {
+            return Ok(self.unjudged());
+        }
+        self.judge(&Evidence::of_files(self, Conflicts::Refuse)?, NO_REQUESTS)
+    }
+
+    /// Fails if a change of this table is refused. The project is judged once for all its tables.
+    pub(super) fn refuse_unsafe(&self, table: &str) -> Result<()> {
+        let mut known = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        let report = match &*known {
+            Some(report) => report,
+            None => known.insert(report_of(&self.judge_against_files()?.verdicts)),
+        };
+        match report.tables.iter().find(|own| own.table == table) {
+            Some(own) if own.changes.iter().any(Change::is_refused) => {
+                Err(Refusal::Unsafe(Report { tables: vec![own.clone()] }).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn forget_refusals(&self) {
+        *self.refusals.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 
@@ -42,6 +58,6 @@ pub(crate) fn report_of(verdicts: &[Verdict]) -> Report {
         changes: verdict.changes.clone(),
     };
     let mut report = Report { tables: verdicts.iter().map(report).collect() };
-    report.share_remedies(verdicts.iter().map(|verdict| &*verdict.schema));
+    report.share_remedies(verdicts.iter().map(|verdict| verdict.table.schema()));
     report
 }

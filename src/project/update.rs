@@ -1,19 +1,25 @@
-//! Whether a table's files say what its verdict does, and writing them if they do not.
+//! Whether the files in `schema_dir` say what a judgement does, and writing them if they do not.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::lock::{self, Header};
-use super::stored::{StoredTable, TablePaths};
-use super::verdict::Verdict;
+use foldhash::HashSet;
+
+use super::Project;
+use super::stored::{SHARED_LOCK, StoredTable, TablePaths};
+use super::verdict::{Judgement, Verdict};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Remedy, Target};
-use crate::files::{holds_text, write_file};
+use crate::files::{MAX_DATA_MIB, OwnFolder, holds_text};
+use crate::lock::text::{self, Reading};
+use crate::lock::{SharedFacts, TableFacts, old_formats};
+use crate::parallel;
 use crate::schema::{ByName, Schema, description};
 use crate::source::Source;
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
+pub(super) enum State {
     Current,
     /// It passes, though `generate` would write it.
     Incomplete,
@@ -21,93 +27,194 @@ enum State {
     Missing,
 }
 
-/// How a table's two files differ from what they should hold.
+/// How the files in `schema_dir` differ from what they should hold.
 pub(super) struct Update {
-    paths: TablePaths,
-    schema: State,
-    lock: State,
+    folder: PathBuf,
+    /// For each verdict, unless it is refused.
+    pub tables: Vec<Option<TableUpdate>>,
+    pub shared: State,
+    shared_text: String,
 }
 
-impl Update {
-    pub fn of(verdict: &Verdict, paths: TablePaths, stored: &StoredTable) -> Self {
+pub(super) struct TableUpdate {
+    paths: TablePaths,
+    pub schema: State,
+    pub lock: State,
+    /// The version of the format that the lock has now.
+    lock_version: Option<u32>,
+}
+
+impl Project {
+    /// `None` if there is no `schema_dir`.
+    pub(super) fn update_for(&self, judgement: &Judgement) -> Result<Option<Update>> {
+        let Some(folder) = &self.config.schema_dir else { return Ok(None) };
+        let (tables, shared_text) = parallel::join(
+            || parallel::try_map(&judgement.verdicts, |verdict| self.table_update(folder, verdict)),
+            || text::write_shared(&judgement.shared),
+        );
+        let tables = tables?;
+        let is_upgraded = judgement.had_shared_lock
+            || tables.iter().flatten().any(|table| table.lock_version == Some(text::VERSION));
+        let shared = match self.files().read_text(&folder.join(SHARED_LOCK), MAX_DATA_MIB)? {
+            None if is_upgraded && !judgement.shared.is_empty() => State::Missing,
+            None => State::Incomplete,
+            Some(file) if holds_text(&file.text, &shared_text) => State::Current,
+            Some(file) => self.compare_shared(folder, &file, &judgement.shared),
+        };
+        Ok(Some(Update { folder: folder.clone(), tables, shared, shared_text }))
+    }
+
+    /// Two differences lose nothing, and so are no reason to stop a commit. A run with `--only` cannot
+    /// tell what is out of use. And a table whose entry has gone still has its own lock.
+    fn compare_shared(&self, folder: &Path, file: &Arc<Source>, wanted: &SharedFacts) -> State {
+        let Ok(filed) = text::read_shared(file, Reading::Strict) else { return State::Stale };
+        let keys: HashSet<_> = self.entries().map(|entry| entry.key.as_str()).collect();
+        let has_own_lock = |key: &str| {
+            !keys.contains(key)
+                && self.files().real_path(&TablePaths::new(folder, key).lock).is_some()
+        };
+        let [filed, wanted] = [filed, wanted.clone()].map(|mut facts| {
+            facts.forget_disuse();
+            facts.left_tables.retain(|table| !table.left_by().is_some_and(has_own_lock));
+            text::write_shared(&facts)
+        });
+        if filed == wanted { State::Incomplete } else { State::Stale }
+    }
+
+    fn table_update(&self, folder: &Path, verdict: &Verdict) -> Result<Option<TableUpdate>> {
+        let paths = TablePaths::new(folder, verdict.table.name());
+        if verdict.is_refused() {
+            return Ok(None);
+        }
+        if verdict.is_unchanged() {
+            let lock = if verdict.had_lock == Some(text::VERSION) {
+                State::Current
+            } else {
+                State::Incomplete
+            };
+            return Ok(Some(TableUpdate {
+                paths,
+                schema: State::Current,
+                lock,
+                lock_version: verdict.had_lock,
+            }));
+        }
+        let (stored, wanted) = (StoredTable::read(self.files(), &paths)?, verdict.schema());
         let schema = match &stored.schema {
             None => State::Missing,
-            Some(file) if holds_text(&file.text, &verdict.schema.to_json()) => State::Current,
+            Some(file) if holds_text(&file.text, &wanted.to_json()) => State::Current,
             // The layout and the order are left as they are, since a formatter may have chosen them.
             Some(file) => match Schema::from_source(file) {
-                Ok(filed) => compare(&filed, &verdict.schema, verdict.table.settings.descriptions),
+                Ok(filed) => compare(&filed, &wanted, verdict.table.settings.descriptions),
                 Err(_) => State::Stale,
             },
         };
-        let lock = match &stored.lock {
-            None => State::Missing,
-            Some(file)
-                if holds_text(&file.text, &lock::write(&verdict.header, &verdict.schema)) =>
-            {
-                State::Current
-            }
+        let (lock, lock_version) = match &stored.lock {
+            None => (State::Missing, None),
             Some(file) => {
-                // Adding or removing an environment is no reason to stop a commit.
-                let places = Header::salvage(file).places;
-                let is_in_place = places.top_level() == verdict.header.places.top_level()
-                    && verdict.header.places.first_move(&places).is_none();
-                let with_its_places =
-                    lock::write(&Header { places, ..verdict.header.clone() }, &verdict.schema);
-                if is_in_place && holds_text(&file.text, &with_its_places) {
-                    State::Incomplete
-                } else {
-                    State::Stale
-                }
+                compare_lock(file, verdict).map(|(state, version)| (state, Some(version)))?
             }
         };
-        Self { paths, schema, lock }
+        Ok(Some(TableUpdate { paths, schema, lock, lock_version }))
+    }
+}
+
+impl Update {
+    /// Adds a finding for each table whose files do not pass. That of the shared lock goes to the first.
+    pub fn report(&self, verdicts: &mut [Verdict], target: Target) {
+        for (verdict, table) in verdicts.iter_mut().zip(&self.tables) {
+            let found = table.as_ref().map(|table| table.findings(verdict.had_lock.is_some()));
+            found
+                .into_iter()
+                .flatten()
+                .for_each(|(kind, path)| add_finding(verdict, kind, path, target));
+        }
+        let path = self.folder.join(SHARED_LOCK);
+        let kind = match self.shared {
+            // What the shared lock should hold is not known while a change is refused.
+            _ if self.tables.iter().any(Option::is_none) => return,
+            State::Current | State::Incomplete => return,
+            State::Stale => ChangeKind::FileStale(path.clone()),
+            State::Missing => ChangeKind::FileMissing(path.clone()),
+        };
+        if let Some(first) = verdicts.first_mut() {
+            add_finding(first, kind, &path, target);
+        }
     }
 
-    pub fn is_current(&self) -> bool {
-        (self.schema, self.lock) == (State::Current, State::Current)
+    /// Returns the paths that it wrote. Whenever it is stopped, each file is whole, and no fact is
+    /// lost: the shared lock comes first, since it takes over the tables that are left.
+    pub fn write(&self, verdicts: &[Verdict]) -> Result<Vec<PathBuf>> {
+        let (folder, mut shared) = (OwnFolder::open(&self.folder)?, None);
+        if self.shared != State::Current {
+            folder.write(shared.insert(self.folder.join(SHARED_LOCK)), &self.shared_text)?;
+        }
+        let tables: Vec<_> = verdicts.iter().zip(&self.tables).collect();
+        let written = parallel::try_map(&tables, |(verdict, table)| {
+            let mut written = Vec::new();
+            let Some(TableUpdate { paths, schema, lock, .. }) = table else { return Ok(written) };
+            if *schema != State::Current {
+                folder.write(&paths.schema, &verdict.schema().to_json())?;
+                written.push(paths.schema.clone());
+            }
+            if *lock != State::Current {
+                folder.write(&paths.lock, &text::write_table(&verdict.facts))?;
+                written.push(paths.lock.clone());
+            }
+            Ok(written)
+        })?;
+        folder.close()?;
+        Ok(written.into_iter().flatten().chain(shared).collect())
     }
+}
 
-    #[cfg(feature = "cli")]
-    pub fn has_current_schema(&self) -> bool {
-        self.schema == State::Current
-    }
+fn add_finding(verdict: &mut Verdict, kind: ChangeKind, path: &Path, target: Target) {
+    let change = Change::to_table(kind, target).at(&Source::new(path, "").at_line(1));
+    verdict.changes.push(change.with_remedy(Remedy::new(verdict.situation())));
+}
 
+impl TableUpdate {
     /// A table that had a lock must not lose it. One that never had one is only warned of.
-    pub fn findings(&self, verdict: &Verdict, target: Target) -> Vec<Change> {
+    fn findings(&self, had_lock: bool) -> Vec<(ChangeKind, &Path)> {
         let (schema, lock) = (&self.paths.schema, &self.paths.lock);
         let mut found = Vec::new();
         match (self.schema, self.lock) {
-            (State::Missing, _) => found.push((ChangeKind::FileMissing(schema.clone()), schema)),
+            (State::Missing, _) => found.push((ChangeKind::FileMissing(schema.clone()), &**schema)),
             (State::Stale, _) => found.push((ChangeKind::FileStale(schema.clone()), schema)),
             (_, State::Stale) => found.push((ChangeKind::FileStale(lock.clone()), lock)),
-            (_, State::Missing) if verdict.had_lock() => {
+            (_, State::Missing) if had_lock => {
                 found.push((ChangeKind::FileMissing(lock.clone()), lock))
             }
             _ => {}
         }
-        if self.lock == State::Missing && self.schema != State::Missing && !verdict.had_lock() {
+        if self.lock == State::Missing && self.schema != State::Missing && !had_lock {
             found.push((ChangeKind::LockMissing(schema.clone()), schema));
         }
-        let change = |(kind, path): (ChangeKind, &PathBuf)| {
-            let change = Change::to_table(kind, target).at(&Source::new(path, "").at_line(1));
-            change.with_remedy(Remedy::new(&verdict.situation))
-        };
-        found.into_iter().map(change).collect()
+        found
     }
+}
 
-    /// Returns the paths that it wrote.
-    pub fn write(&self, verdict: &Verdict) -> Result<Vec<PathBuf>> {
-        let mut written = Vec::new();
-        if self.schema != State::Current {
-            write_file(&self.paths.schema, &verdict.schema.to_json())?;
-            written.push(self.paths.schema.clone());
-        }
-        if self.lock != State::Current {
-            write_file(&self.paths.lock, &lock::write(&verdict.header, &verdict.schema))?;
-            written.push(self.paths.lock.clone());
-        }
-        Ok(written)
+/// The state of a table's lock, and the version of its format.
+fn compare_lock(file: &Arc<Source>, verdict: &Verdict) -> Result<(State, u32)> {
+    let wanted = &verdict.facts;
+    if holds_text(&file.text, &text::write_table(wanted)) {
+        return Ok((State::Current, text::VERSION));
     }
+    // A damaged lock may hold facts that nothing else has, so it is an error and is not replaced.
+    StoredTable { schema: None, lock: Some(file.clone()) }.versions()?;
+    // Adding or removing an environment is no reason to stop a commit.
+    let header = text::read_header(file)?;
+    let places = header.facts.places;
+    let is_in_place = places.in_env(None) == wanted.places.in_env(None)
+        && wanted.places.first_move(&places).is_none()
+        && wanted.places.former.iter().all(|table| places.include(table));
+    let with_its_places = TableFacts { places, ..wanted.clone() };
+    let passes = if header.version == text::VERSION {
+        holds_text(&file.text, &text::write_table(&with_its_places))
+    } else {
+        verdict.had_lock != Some(text::VERSION) && old_formats::still_holds(file, &with_its_places)
+    };
+    Ok((if is_in_place && passes { State::Incomplete } else { State::Stale }, header.version))
 }
 
 /// Order, letter case and white space do not count. Nor do descriptions that are kept, since they

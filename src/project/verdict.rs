@@ -1,58 +1,49 @@
-//! The one checker. Every caller judges a project here, against whichever baselines it has.
+//! The one checker. Every caller judges a project here, against whichever evidence it has.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::baseline::{Baseline, Baselines, Knowledge};
-use super::comparison::{Comparison, Side, Subject, join};
-use super::config::Allow;
-use super::lock::Header;
-use super::places::Places;
-use super::protection::Protection;
-use super::tags::Tags;
-use super::{Project, ProjectTable};
+use super::evidence::Evidence;
+use super::protos::LinkedProtos;
+use super::{Compilation, Project, ProjectTable, compile_entries};
 use crate::error::Result;
-use crate::evolve::{
-    Change, ChangeKind, ConfigTable, Permission, Reservation, Rule, Severity, Situation, Take,
-    take_columns,
+use crate::evolve::{Change, ChangeKind, ConfigTable, Permission, Reservation, Situation, Target};
+use crate::lock::{
+    Allow, Case, Grounds, Protos, Review, SharedFacts, Status, TableFacts, Types, Waivers,
+    share_unchanged, stored_types,
 };
 use crate::parallel;
-use crate::schema::{Schema, fold_case};
+use crate::schema::Schema;
+use crate::table::{Settings, compare_settings};
 
-/// A state that the project comes from. There are several in a merge.
-pub(super) struct Parent<'a> {
-    pub baselines: Baselines<'a>,
-    /// For each parent but the first, where it forked from the first.
-    pub fork: Option<Baselines<'a>>,
-    /// For the first parent: what `adopt` saw of the tables that no parent knows, by their keys.
-    pub adopted: HashMap<String, Baseline<'static>>,
-}
+/// Gives the grounds on which the caller accepts a change of the table with this key, if it does.
+pub(super) type Requests<'a> = &'a (dyn Fn(&str, &Change) -> Option<Grounds> + Sync);
 
-impl<'a> Parent<'a> {
-    pub fn new(baselines: Baselines<'a>) -> Self {
-        Self { baselines, fork: None, adopted: HashMap::default() }
-    }
+pub(super) const NO_REQUESTS: Requests = &|_, _| None;
 
-    fn baseline_of(&self, table: &ProjectTable) -> Result<Option<Baseline<'static>>> {
-        match self.adopted.get(table.name()) {
-            Some(baseline) => Ok(Some(baseline.clone())),
-            None => self.baselines.of(table),
-        }
-    }
+pub(crate) struct Judgement<'a> {
+    pub verdicts: Vec<Verdict<'a>>,
+    /// What the shared lock should hold.
+    pub(super) shared: SharedFacts,
+    pub(super) had_shared_lock: bool,
+    /// The enums and whole messages that the tables store today.
+    #[cfg_attr(not(feature = "bigquery"), expect(dead_code, reason = "only a plan reads it"))]
+    pub(super) types: Arc<Types>,
 }
 
 pub(crate) struct Verdict<'a> {
     pub table: &'a ProjectTable,
     pub changes: Vec<Change>,
-    /// Every column that the table has had, as its files should hold them.
-    pub schema: Cow<'a, Schema>,
-    pub(super) header: Header,
-    pub(super) situation: Arc<Situation>,
+    /// What its lock should hold.
+    pub(super) facts: TableFacts,
+    pub(super) case: Case,
     pub(super) unused_allows: Vec<&'a Allow>,
-    /// What the table was in each parent.
-    pub(super) baselines: Vec<Option<Baseline<'a>>>,
+    /// The latest version of the format in which a parent has its lock.
+    pub(super) had_lock: Option<u32>,
+    /// For each refused column on which a commit after the baseline has accepted a change, why.
+    pub(super) accepted_later: HashMap<String, Permission>,
 }
 
 impl Verdict<'_> {
@@ -60,76 +51,130 @@ impl Verdict<'_> {
         self.changes.iter().any(Change::is_refused)
     }
 
-    /// Whether its files were found to be current while it was judged, and nothing was added since.
+    /// The columns that its schema file should hold.
+    pub fn schema(&self) -> Cow<'_, Schema> {
+        self.facts.columns.without_dropped()
+    }
+
+    pub(super) fn situation(&self) -> &Arc<Situation> {
+        &self.case.situation
+    }
+
+    /// Whether its files were found to say what it compiles to, and judging it has added nothing.
     pub(super) fn is_unchanged(&self) -> bool {
-        let is_own_baseline =
-            matches!(self.baselines[..], [Some(Baseline { schema: Cow::Borrowed(_), .. })]);
-        is_own_baseline && matches!(self.schema, Cow::Borrowed(_))
-    }
-
-    /// Appends some of the columns that only `other` has, but none that is dropped.
-    pub(super) fn take_columns(&mut self, other: &Schema, take: Take) {
-        take_columns(self.schema.to_mut(), other, take);
-        self.table.entry.dropped.remove_from(&mut self.schema);
-    }
-
-    pub(super) fn had_lock(&self) -> bool {
-        self.baselines.iter().flatten().any(|baseline| baseline.knowledge == Knowledge::Lock)
+        let (facts, [baseline]) = (&self.facts, &self.case.baselines[..]) else { return false };
+        Arc::ptr_eq(&baseline.columns, &facts.columns)
+            && (&baseline.places, &baseline.layout) == (&facts.places, &facts.layout)
+            && facts.acceptances.is_empty()
+            && facts.dropped_names.is_empty()
     }
 }
 
 impl Project {
-    pub(super) fn judge(&self, parents: &[Parent]) -> Result<Vec<Verdict<'_>>> {
-        let mut verdicts = parallel::try_map(&self.tables, |table| self.compare(table, parents))?;
-        let protection = Protection::new(Tags::of(self, &verdicts, parents)?, &self.linked);
-        parallel::try_map_mut(&mut verdicts, |verdict| {
-            protection.check(verdict);
-            verdict.table.entry.dropped.remove_from(&mut verdict.schema);
-            for allow in &verdict.table.entry.allow {
-                if !waive(allow, &mut verdict.changes) {
-                    verdict.unused_allows.push(allow);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(verdicts)
-    }
+    pub(super) fn judge(&self, evidence: &Evidence, requests: Requests) -> Result<Judgement<'_>> {
+        let search = |message: &str| {
+            self.workspace().and_then(|protos| protos.declares(message)).unwrap_or(false)
+        };
+        let mut protos = LinkedProtos::new(&self.linked, &self.config.mapping, &search);
+        let (cases, mut types) = parallel::join(
+            || {
+                parallel::try_map(&self.tables, |table| {
+                    evidence.case(self, table, self.declared(table))
+                })
+            },
+            || self.stored_types(&protos),
+        );
+        let (cases, baseline, leaving) = (cases?, evidence.shared(), evidence.leaving(self)?);
+        share_unchanged(&mut types, &baseline.types);
+        let laters = evidence.later_shared(self)?;
+        let left =
+            laters.iter().flat_map(|later| &later.facts.left_tables).chain(&baseline.left_tables);
+        let scope = self.scope(left.chain(&leaving))?;
+        let review = Review {
+            cases: &cases,
+            scope,
+            now: &types,
+            baseline: &baseline,
+            laters: &laters,
+            leaving: &leaving,
+        };
 
-    fn compare<'a>(&self, table: &'a ProjectTable, parents: &[Parent]) -> Result<Verdict<'a>> {
-        let subject = self.subject(table);
-        if let [parent] = parents
-            && let Some(baseline) = parent.baselines.of_unchanged(
-                self,
-                table,
-                subject.header(table.settings.partitioning.clone()),
-            )
-        {
-            let comparison = subject.compare(Some(&baseline));
-            return Ok(Verdict::new(subject, comparison, vec![Some(baseline)]));
-        }
-        let baselines =
-            parents.iter().map(|parent| parent.baseline_of(table)).collect::<Result<Vec<_>>>()?;
-        let mut sides = Vec::new();
-        for (parent, baseline) in parents.iter().zip(&baselines) {
-            let at_fork = parent.fork.as_ref().map(|fork| fork.of(table)).transpose()?.flatten();
-            sides.push(Side {
-                baseline: baseline.as_ref(),
-                comparison: subject.compare(baseline.as_ref()),
-                fork: at_fork.map(|baseline| subject.compare(Some(&baseline))),
+        let unselected = if review.has_news() { self.compile_unselected(&baseline)? } else { None };
+        let mut others = Vec::new();
+        if let Some(Compilation { tables, linked, .. }) = &unselected {
+            protos.add(linked);
+            others = parallel::map(tables, |table| {
+                // The files of a table that is not selected may be in any state.
+                let mut case = self.declared(table);
+                let _ = evidence.add_baselines(table, &mut case);
+                case
             });
         }
-        let comparison = join(sides).unwrap_or_else(|| subject.compare(None));
-        Ok(Verdict::new(subject, comparison, baselines))
+        let (judged, shared) = review.run(&others, &protos);
+
+        let mut verdicts = Vec::with_capacity(cases.len());
+        for ((table, case), (changes, facts)) in self.tables.iter().zip(cases).zip(judged) {
+            let had_lock = evidence
+                .parents
+                .iter()
+                .filter_map(|parent| parent.baseline.lock_version(table.name()))
+                .max();
+            verdicts.push(Verdict { had_lock, ..Verdict::new(table, case, changes, facts) });
+        }
+        parallel::for_each_mut(&mut verdicts, |verdict| {
+            let key = verdict.table.name();
+            let settings =
+                evidence.parents.iter().find_map(|parent| parent.baseline.settings_of(key));
+            verdict.judge_table_itself(settings);
+            verdict.settle(requests);
+        });
+        let had_shared_lock =
+            evidence.parents.iter().any(|parent| parent.baseline.shared_file.is_some());
+        Ok(Judgement { verdicts, shared, had_shared_lock, types: Arc::new(types) })
     }
 
-    /// The verdict on a table that has nothing to be compared with.
-    pub(super) fn unjudged<'a>(&self, table: &'a ProjectTable) -> Verdict<'a> {
-        let subject = self.subject(table);
-        let comparison = Comparison { changes: Vec::new(), ..subject.compare(None) };
-        Verdict::new(subject, comparison, Vec::new())
+    fn stored_types(&self, protos: &dyn Protos) -> Types {
+        stored_types(&Vec::from_iter(self.tables.iter().map(ProjectTable::schema)), &|ty| {
+            protos.members(ty)
+        })
     }
 
-    fn subject<'a>(&self, table: &'a ProjectTable) -> Subject<'a> {
+    /// A table that is not selected still protects its fields in those that are, and may show what a
+    /// protected message is called now.
+    fn compile_unselected(&self, baseline: &SharedFacts) -> Result<Option<Compilation>> {
+        if !baseline.protected.is_empty()
+            && !self.unselected.is_empty()
+            && let Ok(all) = compile_entries(&self.workspace()?, self.unselected.clone())
+        {
+            return Ok(Some(all));
+        }
+        let entries: Vec<_> =
+            self.unselected.iter().filter(|entry| entry.protects_fields()).cloned().collect();
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        compile_entries(&self.workspace()?, entries).map(Some)
+    }
+
+    /// The judgement on tables that have nothing to be compared with.
+    pub(super) fn unjudged(&self) -> Judgement<'_> {
+        let verdicts = self.tables.iter().map(|table| {
+            let case = self.declared(table);
+            let facts = case.declared.clone();
+            Verdict::new(table, case, Vec::new(), facts)
+        });
+        let protos = LinkedProtos::new(&self.linked, &self.config.mapping, &|_| false);
+        let types = self.stored_types(&protos);
+        Judgement {
+            verdicts: verdicts.collect(),
+            shared: SharedFacts::default(),
+            had_shared_lock: false,
+            types: Arc::new(types),
+        }
+    }
+
+    /// A case that has no past yet.
+    fn declared(&self, table: &ProjectTable) -> Case {
         let config = self.config.path.as_ref().map(|path| ConfigTable {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             key: table.entry.key.clone(),
@@ -151,53 +196,72 @@ impl Project {
             writer_by_name: table.entry.mapping.profile.writer_by_name(),
             arguments: self.generate_arguments.clone(),
         };
-        Subject {
-            table,
-            places: Places::of(&self.config, &table.entry),
-            situation: Arc::new(situation),
-        }
+        let declared = TableFacts {
+            places: self.config.places_of(&table.entry),
+            layout: Some(table.entry.layout()),
+            columns: table.schema.clone(),
+            ..TableFacts::default()
+        };
+        Case { declared, situation: Arc::new(situation), ..Case::default() }
     }
 }
 
 impl<'a> Verdict<'a> {
-    fn new(
-        subject: Subject<'a>,
-        comparison: Comparison<'a>,
-        baselines: Vec<Option<Baseline<'a>>>,
-    ) -> Self {
-        let is_adopted = baselines.iter().flatten().any(|baseline| baseline.is_adopted);
+    fn new(table: &'a ProjectTable, case: Case, changes: Vec<Change>, facts: TableFacts) -> Self {
         Self {
-            table: subject.table,
-            changes: comparison.changes,
-            schema: comparison.merged,
-            header: Header { is_adopted, ..subject.header(comparison.partitioning) },
-            situation: subject.situation,
+            table,
+            changes,
+            facts,
+            case,
             unused_allows: Vec::new(),
-            baselines,
+            had_lock: None,
+            accepted_later: HashMap::default(),
         }
     }
-}
 
-/// Returns `true` if the entry waives any of the changes.
-fn waive(allow: &Allow, changes: &mut [Change]) -> bool {
-    let mut has_waived = false;
-    for change in changes.iter_mut().filter(|change| allow.waives(change)) {
-        change.permit(Permission::Waiver { reason: allow.reason.clone() });
-        has_waived = true;
+    /// Judges the table's place and settings. `before` are the settings in the baseline's config.
+    fn judge_table_itself(&mut self, before: Option<&Settings>) {
+        let (case, declared) = (&self.case, &self.table.entry.settings);
+        let mut kinds = Vec::new();
+        let own = case.predecessor.as_ref().or(case.baselines.first());
+        if let Some((before, after)) =
+            own.and_then(|own| case.declared.places.first_move(&own.places))
+        {
+            let (before, after) = (before.to_string(), after.to_string());
+            kinds.push(ChangeKind::TableMoved { before, after, is_new: case.baselines.is_empty() });
+        }
+        if case.baselines.iter().all(|baseline| baseline.status == Status::Uncommitted) {
+            kinds.push(ChangeKind::TableDeclared { columns: self.table.schema.size() });
+        }
+        let line = &self.table.settings.lines.table;
+        self.changes.splice(
+            ..0,
+            kinds.into_iter().map(|kind| Change::to_table(kind, Target::File).at(line)),
+        );
+
+        // A lock holds only the layout. With no config to say otherwise, the rest has not changed.
+        for layout in case.baselines.iter().filter_map(|baseline| baseline.layout.clone()) {
+            let before = before.unwrap_or(declared).clone();
+            let before =
+                Settings { partitioning: layout.partitioning, expiry: layout.expiry, ..before };
+            for change in compare_settings(&before, declared, Target::File).0 {
+                if self.changes.iter().all(|known| known.kind() != change.kind()) {
+                    self.changes.push(change);
+                }
+            }
+        }
     }
-    has_waived
-}
 
-impl Allow {
-    pub(super) fn waives(&self, change: &Change) -> bool {
-        // Without a lock, a rename and a removal may look the same, so either rule covers both.
-        let is_alike = matches!(self.rule, Rule::ColumnRemoved | Rule::ColumnRenamed)
-            && matches!(
-                change.kind(),
-                ChangeKind::ColumnRemoved(_) | ChangeKind::ColumnRenamed { .. }
-            );
-        change.severity() > Severity::Info
-            && (change.rule() == self.rule || is_alike)
-            && (change.column().is_empty() || fold_case(change.column()) == fold_case(&self.column))
+    /// Lets through the changes that were meant.
+    fn settle(&mut self, requests: Requests) {
+        let (mut waivers, table) = (Waivers::of(&self.case), self.table);
+        self.unused_allows = waivers.settle(&mut self.changes, &table.entry.allow, &|change| {
+            requests(table.name(), change)
+        });
+        for column in self.changes.iter().filter(|change| change.is_refused()).map(Change::column) {
+            let accepted = waivers.committed_for(column);
+            self.accepted_later.extend(accepted.map(|one| (column.to_owned(), one.permission())));
+        }
+        self.facts.acceptances = waivers.recorded;
     }
 }

@@ -29,8 +29,10 @@ fn with_outer_packages(package: &str) -> impl Iterator<Item = &str> {
 
 impl<'a> Names<'a> {
     pub fn new(origin: &'a Origin<'a>, graph: &'a ImportGraph) -> Self {
-        let mut names =
-            Self { origin, graph, declared_in: HashMap::default(), packages: HashSet::default() };
+        // Growing the map would hash every long name again.
+        let types = graph.files.iter().map(|file| file.outline.types().count()).sum();
+        let declared_in = HashMap::with_capacity_and_hasher(types, Default::default());
+        let mut names = Self { origin, graph, declared_in, packages: HashSet::default() };
         for (id, file) in graph.files.iter().enumerate() {
             file.outline
                 .types()

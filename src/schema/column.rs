@@ -1,10 +1,11 @@
 //! One column.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value};
 
-use super::{ColumnSource, ConfigEntry, FieldOrigin, Kind, Mode, OverrideKey, Schema, Type};
+use super::past::NO_PAST;
+use super::{
+    ColumnSource, ConfigEntry, FieldOrigin, Kind, Mode, OverrideKey, Past, Schema, Standing, Type,
+};
 use crate::source::Position;
 
 /// One column.
@@ -24,12 +25,9 @@ pub struct Column {
     pub(crate) source: Option<ColumnSource>,
     /// Set when the column was compiled from a field.
     pub(crate) origin: Option<FieldOrigin>,
-    /// No field fills it any more, nor may another.
-    pub(crate) is_retired: bool,
-    /// Tags that the project no longer declares, and that its tables therefore still have.
-    pub(crate) former_tags: Vec<String>,
-    /// The name and number of each tagged field that this open column holds in a whole message.
-    pub(crate) exposed_fields: Vec<(Arc<str>, i32)>,
+    pub(crate) standing: Standing,
+    /// Boxed, since few columns have one.
+    pub(crate) past: Option<Box<Past>>,
 }
 
 /// Columns are equal when their JSON is, wherever they came from.
@@ -95,9 +93,8 @@ impl Column {
             other: None,
             position: None,
             origin: None,
-            is_retired: false,
-            former_tags: Vec::new(),
-            exposed_fields: Vec::new(),
+            standing: Standing::Filled,
+            past: None,
             source: None,
         }
     }
@@ -120,18 +117,54 @@ impl Column {
         self.origin.as_ref()?.config_entry.as_deref()
     }
 
+    pub(crate) fn past(&self) -> &Past {
+        self.past.as_deref().unwrap_or(&NO_PAST)
+    }
+
+    pub(crate) fn past_mut(&mut self) -> &mut Past {
+        self.past.get_or_insert_default()
+    }
+
     /// The tags that its tables have, as far as the project knows.
     pub(crate) fn known_tags(&self) -> &[String] {
-        self.policy_tags.as_deref().unwrap_or(&self.former_tags)
+        self.policy_tags.as_deref().unwrap_or(&self.past().former_tags)
+    }
+
+    pub(crate) fn has_data_policy(&self) -> bool {
+        let Some(other) = &self.other else { return false };
+        let mut lists = ["dataPolicies", "dataPolicyList"].iter().filter_map(|key| other.get(*key));
+        lists.any(|list| list.get("dataPolicies").unwrap_or(list).get(0).is_some())
+    }
+
+    /// Whether a policy tag or a data policy guards it.
+    pub(crate) fn is_guarded(&self) -> bool {
+        !self.known_tags().is_empty() || self.has_data_policy()
+    }
+
+    /// Whether it has `policy_tag = ""`.
+    pub(crate) fn is_declared_open(&self) -> bool {
+        self.policy_tags.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub(crate) fn is_filled(&self) -> bool {
+        self.standing == Standing::Filled
+    }
+
+    pub(crate) fn field_number(&self) -> Option<i32> {
+        self.source().map(ColumnSource::number)
+    }
+
+    /// Whether a field of this number fills it, or ever has.
+    pub(crate) fn has_had_number(&self, number: i32) -> bool {
+        self.field_number() == Some(number)
+            || self.past().former_fields.iter().any(|(former, _)| *former == number)
     }
 
     /// Retires it and all that is inside it. No writer fills it, so it cannot stay REQUIRED.
     pub(crate) fn retire(&mut self) {
-        fn mark(column: &mut Column) {
-            column.is_retired = true;
-            column.fields.columns.iter_mut().for_each(mark);
-        }
+        let mut mark = |column: &mut Self| column.standing = column.standing.max(Standing::Retired);
         mark(self);
+        self.fields.edit_each(&mut mark);
         if self.mode == Mode::Required {
             self.mode = Mode::Nullable;
         }

@@ -8,6 +8,8 @@ mod json;
 mod layout;
 pub(crate) mod limits;
 mod origin;
+mod past;
+mod place;
 mod source;
 mod types;
 
@@ -23,8 +25,10 @@ pub use layout::{Expiry, Partitioning, TimeUnit};
 pub(crate) use origin::{
     ConfigEntry, FieldOrigin, LeftOut, MessageOrigin, OverrideKey, TypeKey, is_well_known,
 };
+pub(crate) use past::{Mark, Past, Side, Standing};
+pub(crate) use place::Place;
 pub(crate) use source::ValueType;
-pub use source::{ColumnSource, Conversion};
+pub use source::{ColumnSource, Conversion, FieldKind};
 pub use types::{Kind, Mode, Parameters, Type};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -109,6 +113,8 @@ pub struct Schema {
 }
 
 impl Schema {
+    pub(crate) const EMPTY: &Self = &Self { columns: Vec::new(), origin: None };
+
     /// The top-level columns, in order.
     pub fn columns(&self) -> &[Column] {
         &self.columns
@@ -121,12 +127,6 @@ impl Schema {
     pub(crate) fn find(&self, name: &str) -> Option<&Column> {
         let name = fold_case(name);
         self.columns.iter().find(|column| fold_case(&column.name) == name)
-    }
-
-    pub(crate) fn holds_known_tag(&self) -> bool {
-        self.columns
-            .iter()
-            .any(|column| !column.known_tags().is_empty() || column.fields.holds_known_tag())
     }
 
     /// The column at a dotted path.
@@ -144,18 +144,39 @@ impl Schema {
         if rest.is_empty() { Some(column) } else { column.fields.find_path_mut(rest) }
     }
 
-    /// Takes out the columns whose dotted paths, in lower case, are in `paths`, and any RECORD that
-    /// this leaves empty.
-    pub(crate) fn remove_paths(&mut self, paths: &foldhash::HashSet<String>) {
-        fn remove(schema: &mut Schema, parent: &str, paths: &foldhash::HashSet<String>) {
-            schema.columns.retain_mut(|column| {
-                let path = dotted(parent, &fold_case(&column.name));
-                remove(&mut column.fields, &path, paths);
-                let is_emptied = column.is_record() && column.fields().is_empty();
-                !is_emptied && !paths.contains(&path)
-            });
+    /// The columns that a schema file holds, which are all but the dropped ones.
+    pub(crate) fn without_dropped(&self) -> Cow<'_, Self> {
+        fn remove(schema: &mut Schema) {
+            schema.columns.retain(|column| column.standing != Standing::Dropped);
+            schema.columns.iter_mut().for_each(|column| remove(&mut column.fields));
         }
-        remove(self, "", paths);
+        if !self.has(&|column| column.standing == Standing::Dropped) {
+            return Cow::Borrowed(self);
+        }
+        let mut schema = self.clone();
+        remove(&mut schema);
+        Cow::Owned(schema)
+    }
+
+    /// Whether `wanted` holds for a column at any depth.
+    pub(crate) fn has(&self, wanted: &dyn Fn(&Column) -> bool) -> bool {
+        self.columns.iter().any(|column| wanted(column) || column.fields.has(wanted))
+    }
+
+    /// Calls `edit` with the columns at every depth, parents first.
+    pub(crate) fn edit_each(&mut self, edit: &mut dyn FnMut(&mut Column)) {
+        for column in &mut self.columns {
+            edit(column);
+            column.fields.edit_each(edit);
+        }
+    }
+
+    /// The message that fills these columns. A retired one may have an older name for it.
+    pub(crate) fn message(&self) -> Option<&Arc<str>> {
+        let mut sourced = self.columns.iter().filter(|column| column.source.is_some());
+        let column =
+            sourced.clone().find(|column| column.is_filled()).or_else(|| sourced.next())?;
+        Some(&column.source()?.message)
     }
 
     pub(crate) fn position(&self) -> Option<&Position> {
@@ -170,9 +191,10 @@ impl Schema {
         }
     }
 
-    /// The number of columns at every depth.
+    /// The number of columns at every depth, without the dropped ones.
     pub(crate) fn size(&self) -> usize {
-        self.columns.iter().map(|column| 1 + column.fields.size()).sum()
+        let kept = self.columns.iter().filter(|column| column.standing != Standing::Dropped);
+        kept.map(|column| 1 + column.fields.size()).sum()
     }
 
     /// Every column for which `wanted` holds, with its dotted path, parents first.
@@ -243,12 +265,16 @@ impl<'a> ByName<'a> {
     }
 
     pub fn get(&self, name: &str) -> Option<&'a Column> {
+        Some(&self.columns[self.index_of(name)?])
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
         let mut index = self.next.get();
         if self.columns.get(index).is_none_or(|column| column.name != name) {
             let names = || self.columns.iter().map(|column| fold_case(&column.name));
             index = *self.map.get_or_init(|| names().zip(0..).collect()).get(&*fold_case(name))?;
         }
         self.next.set((index + 1) % self.columns.len());
-        Some(&self.columns[index])
+        Some(index)
     }
 }

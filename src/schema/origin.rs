@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Column, ValueType};
+use super::{Column, FieldKind, ValueType};
 use crate::source::Position;
 
 /// The message that a table or a RECORD was compiled from.
@@ -42,6 +42,8 @@ pub(crate) struct LeftOut {
     pub column: String,
     pub field: Arc<str>,
     pub number: i32,
+    pub kind: FieldKind,
+    pub is_list: bool,
     pub position: Option<Position>,
     /// The field's message, if the reason is that it has no columns. Otherwise the field is ignored.
     pub empty_message: Option<Arc<MessageOrigin>>,
@@ -53,8 +55,6 @@ pub(crate) struct FieldOrigin {
     pub value_type: ValueType,
     /// The field's message, if this one column holds all of it.
     pub whole_message: Option<Arc<str>>,
-    /// The field is marked `debug_redact`.
-    pub is_redacted: bool,
     /// The field's entry in the table's `columns`, if it has one.
     pub config_entry: Option<Box<ConfigEntry>>,
     /// Its entry in `[fields]`.
@@ -99,6 +99,7 @@ pub(crate) enum OverrideKey {
     Mode,
     Default,
     PolicyTag,
+    Ignore,
 }
 
 impl OverrideKey {
@@ -109,6 +110,7 @@ impl OverrideKey {
             Self::Mode => "mode",
             Self::Default => "default",
             Self::PolicyTag => "policy_tag",
+            Self::Ignore => "ignore",
         }
     }
 }

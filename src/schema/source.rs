@@ -1,5 +1,6 @@
 //! What fills a column: a field, and the conversion from the field's type to the column's.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::Kind;
@@ -12,6 +13,8 @@ pub struct ColumnSource {
     pub(crate) field: Arc<str>,
     pub(crate) number: i32,
     pub(crate) conversion: Conversion,
+    /// A lock of version 1 does not say.
+    pub(crate) kind: Option<FieldKind>,
 }
 
 impl ColumnSource {
@@ -33,6 +36,56 @@ impl ColumnSource {
     /// How the field's values become the column's.
     pub fn conversion(&self) -> &Conversion {
         &self.conversion
+    }
+}
+
+/// What a field holds, or each item of a list or a map. A wrapper that is stored as its scalar
+/// counts as that.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum FieldKind {
+    /// A `bool`.
+    Bool,
+    /// An integer of any width.
+    Integer,
+    /// A `float` or a `double`.
+    Float,
+    /// A `string`.
+    Text,
+    /// `bytes`.
+    Bytes,
+    /// The enum of this full name.
+    Enum(Arc<str>),
+    /// The message of this full name.
+    Message(Arc<str>),
+}
+
+impl FieldKind {
+    /// The name of its enum or message, unless that is one of protobuf's own, which never change.
+    pub(crate) fn own_type(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Message(name) if name.starts_with("google.protobuf.") => None,
+            Self::Enum(name) | Self::Message(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Whether the two are the same, or may be one enum or message under two names.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let are_own_types = self.own_type().is_some() && other.own_type().is_some();
+        self == other || (are_own_types && discriminant(self) == discriminant(other))
+    }
+
+    /// The scalar that a column of this kind holds if no override says otherwise.
+    pub(crate) fn usual_for(column: Kind) -> Option<&'static Self> {
+        Some(match column {
+            Kind::Bool => &Self::Bool,
+            Kind::Int64 => &Self::Integer,
+            Kind::Float64 => &Self::Float,
+            Kind::String => &Self::Text,
+            Kind::Bytes => &Self::Bytes,
+            _ => return None,
+        })
     }
 }
 
@@ -96,6 +149,15 @@ impl Conversion {
         match self {
             Self::EnumName(values) | Self::EnumNumber(values) => Some(values),
             Self::ListJson(item) | Self::MapJson(item) => item.enum_values(),
+            _ => None,
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn enum_values_mut(&mut self) -> Option<&mut Arc<[EnumValue]>> {
+        match self {
+            Self::EnumName(values) | Self::EnumNumber(values) => Some(values),
+            Self::ListJson(item) | Self::MapJson(item) => item.enum_values_mut(),
             _ => None,
         }
     }

@@ -218,6 +218,16 @@ impl Type {
         }
     }
 
+    /// Whether a column of this type can stay as it is when `declared` is asked for. To leave out
+    /// the parameters, or to spell out the usual ones, changes nothing.
+    pub(crate) fn takes(self, declared: Self) -> bool {
+        let is_spelt_out = (self.parameters, declared.parameters)
+            == (Parameters::None, Parameters::SecondDigits(6));
+        self == declared
+            || (self.kind == declared.kind
+                && (declared.parameters == Parameters::None || is_spelt_out))
+    }
+
     fn is_valid(&self) -> bool {
         let fits = |precision: u64, scale, max_scale, max_whole| {
             scale <= max_scale && (1..=max_whole).contains(&precision.saturating_sub(scale))

@@ -13,6 +13,7 @@ use super::resource::Resource;
 use super::store::Connection;
 use crate::error::Result;
 use crate::evolve::{Change, Differ, Refusal, Report, Rule, headline};
+use crate::lock::live::LiveGuards;
 
 const MAX_CONFLICTS: usize = 20;
 const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -23,6 +24,7 @@ const CONFLICT_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 
 pub(super) struct Applier<'a> {
     pub store: &'a Connection,
+    pub guards: &'a LiveGuards,
     pub consent: &'a Consent,
 }
 
@@ -52,8 +54,13 @@ impl Applier<'_> {
                         waits.next().ok_or_else(|| StoreError::Contended(table.id.to_string()))?;
                     tokio::time::sleep(wait).await;
                     match self.store.table(&table.id).await? {
-                        Some(live) => TablePlan::update(table, live, self.consent)?,
-                        None => TablePlan::creation(table, &Dataset::Unreadable, self.consent)?,
+                        Some(live) => TablePlan::update(table, live, self.guards, self.consent)?,
+                        None => TablePlan::creation(
+                            table,
+                            &Dataset::Unreadable,
+                            self.guards,
+                            self.consent,
+                        )?,
                     }
                 }
             };
@@ -72,7 +79,7 @@ impl Applier<'_> {
     /// Checks that the reply holds all that was sent, and plans what was left for a second write.
     fn verify(&self, table: &Table, step: &Step, reply: Resource) -> Result<TablePlan> {
         let lost = Differ::on_table(reply.schema()?, &step.schema, None, &table.situation);
-        let rest = TablePlan::update(table, reply, self.consent)?;
+        let rest = TablePlan::update(table, reply, self.guards, self.consent)?;
         let deferred = ChangeSet::of(&step.deferred);
         let mut undone = Vec::new();
         for change in lost.changes.iter().chain(&rest.changes) {

@@ -6,7 +6,7 @@ use crate::evolve::{Change, Permission, Rule};
 #[derive(Clone, Debug, Default)]
 pub struct Consent {
     shorter_retention: bool,
-    policy_tag_change: bool,
+    pub(super) policy_tag_change: bool,
     pub(super) new_dataset_location: Option<String>,
 }
 
@@ -21,7 +21,8 @@ impl Consent {
         Self { shorter_retention: true, ..self }
     }
 
-    /// Allows a policy tag to be replaced or cleared.
+    /// Allows a policy tag to be replaced or cleared, and a new open column for a field that has a tag
+    /// which the project does not declare.
     pub fn allow_policy_tag_change(self) -> Self {
         Self { policy_tag_change: true, ..self }
     }

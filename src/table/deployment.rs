@@ -3,6 +3,7 @@
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use super::applied::{Applied, Outcome};
@@ -10,11 +11,13 @@ use super::apply::Applier;
 use super::bigquery::BigQuery;
 use super::consent::Consent;
 use super::plan::TablePlan;
+use super::resource::Resource;
 use super::store::{Connection, Store};
 use super::{Table, TableId, validate};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::evolve::{Change, Refusal, Report, Rule, TableReport};
+use crate::lock::live::LiveGuards;
 
 /// Is called each time that one more table is done.
 pub(crate) type Progress<'a> = &'a (dyn Fn() + Sync);
@@ -23,6 +26,7 @@ pub(crate) type Progress<'a> = &'a (dyn Fn() + Sync);
 #[must_use = "nothing is written until the plan is applied"]
 pub struct Plan {
     store: Connection,
+    guards: LiveGuards,
     consent: Consent,
     tables: Vec<(Table, TablePlan)>,
     report: Report,
@@ -47,7 +51,10 @@ impl Store {
         }
         let store = self.connect().await?;
         let (mut plans, mut failures) = (Vec::new(), Vec::new());
-        for result in plan_each(&store, &tables, &consent, progress).await {
+        let reads = tables.iter().map(|table| store.table(&table.id).inspect(|_| progress()));
+        let live = join_all(reads).await;
+        let guards = live_guards(&store, &tables, &live, &consent).await?;
+        for result in plan_each(&store, &tables, live, &guards, &consent).await {
             match result {
                 Ok(plan) => plans.push(plan),
                 Err(error) => failures.push(error),
@@ -63,23 +70,57 @@ impl Store {
         });
         let mut report = Report { tables: reports.collect() };
         report.share_remedies(tables.iter().map(|(table, _)| table.schema()));
-        Ok(Plan { report, store, consent, tables })
+        Ok(Plan { report, store, guards, consent, tables })
     }
+}
+
+/// What is guarded on the tables that exist and, for each that does not, on those that it replaces.
+async fn live_guards(
+    store: &Connection,
+    tables: &[Table],
+    live: &[Result<Option<Resource>>],
+    consent: &Consent,
+) -> Result<LiveGuards> {
+    let (mut guards, mut predecessors) = (LiveGuards::default(), Vec::new());
+    for (table, live) in tables.iter().zip(live) {
+        match live.as_ref().map(|live| live.as_ref().map(Resource::schema)) {
+            Ok(Some(Ok(schema))) => {
+                guards.add(&table.id.to_string(), schema, &table.recorded, &table.schema)
+            }
+            // With consent, nothing would be refused. That is also the way past a table that cannot be read.
+            Ok(None) if !consent.policy_tag_change => {
+                predecessors.extend(table.predecessors.iter().map(|old| (old, table)));
+            }
+            _ => {}
+        }
+    }
+    let reads = join_all(predecessors.iter().map(|((id, _), _)| store.table(id))).await;
+    for (((id, recorded), table), live) in predecessors.into_iter().zip(reads) {
+        let caveat = || {
+            format!(
+                "this is only read for its policy tags, and --allow-policy-tag-change creates {} without that",
+                table.id
+            )
+        };
+        if let Some(live) = live.map_err(|error| error.with_caveat(caveat()))? {
+            guards.add(&id.to_string(), live.schema()?, recorded, &table.schema);
+        }
+    }
+    Ok(guards)
 }
 
 /// The store bounds how many requests are under way.
 async fn plan_each(
     store: &Connection,
     tables: &[Table],
+    live: Vec<Result<Option<Resource>>>,
+    guards: &LiveGuards,
     consent: &Consent,
-    progress: Progress<'_>,
 ) -> Vec<Result<TablePlan>> {
-    let updates = join_all(tables.iter().map(|table| async move {
-        let live = store.table(&table.id).await;
-        progress();
-        live?.map(|live| TablePlan::update(table, live, consent)).transpose()
-    }))
-    .await;
+    let update = |(table, live): (&Table, Result<Option<Resource>>)| {
+        live?.map(|live| TablePlan::update(table, live, guards, consent)).transpose()
+    };
+    let updates: Vec<_> = tables.iter().zip(live).map(update).collect();
 
     let missing = tables.iter().zip(&updates).filter(|(_, update)| matches!(update, Ok(None)));
     let reads = one_per_dataset(missing.map(|(table, _)| &table.id))
@@ -89,7 +130,9 @@ async fn plan_each(
 
     let plans = tables.iter().zip(updates).map(|(table, update)| match update? {
         Some(plan) => Ok(plan),
-        None => TablePlan::creation(table, &datasets[&table.id.dataset_id()].clone()?, consent),
+        None => {
+            TablePlan::creation(table, &datasets[&table.id.dataset_id()].clone()?, guards, consent)
+        }
     });
     plans.collect()
 }
@@ -195,7 +238,7 @@ impl Plan {
                 self.store.create_dataset(id, location).await?;
             }
         }
-        let applier = &Applier { store: &self.store, consent: &self.consent };
+        let applier = &Applier { store: &self.store, guards: &self.guards, consent: &self.consent };
         let mut writes = Vec::new();
         for ((table, plan), result) in self.tables.iter().zip(results) {
             if !plan.writes() {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::SettingsError;
+use crate::schema::Place;
 use crate::schema::limits::is_name_char;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +85,16 @@ impl fmt::Display for DatasetId {
 }
 
 impl TableId {
+    /// Fails with the name of a part that the place leaves open.
+    #[cfg(feature = "bigquery")]
+    pub fn of(place: Place) -> Result<Self, &'static str> {
+        Ok(Self {
+            project: place.project.ok_or("project")?,
+            dataset: place.dataset.ok_or("dataset")?,
+            table: place.table.ok_or("table")?,
+        })
+    }
+
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
         let split =
             text.rsplit_once('.').and_then(|(rest, table)| Some((DatasetId::split(rest)?, table)));
@@ -100,28 +111,9 @@ impl fmt::Display for TableId {
     }
 }
 
-/// The parts of a table's id that are known.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Place {
-    pub project: Option<String>,
-    pub dataset: Option<String>,
-    pub table: Option<String>,
-}
-
 impl From<TableId> for Place {
     fn from(id: TableId) -> Self {
         Self { project: Some(id.project), dataset: Some(id.dataset), table: Some(id.table) }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
-            .collect();
-        f.write_str(&parts.join("."))
     }
 }
 

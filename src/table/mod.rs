@@ -32,7 +32,7 @@ mod validate;
 mod wanted;
 
 use crate::error::problem_kind;
-pub(crate) use id::{IdPart, Place, TableId};
+pub(crate) use id::{IdPart, TableId};
 pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::{is_tag_name, validate};

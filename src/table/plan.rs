@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::consent::Consent;
@@ -11,7 +12,8 @@ use super::validate::validate_clustering;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Rule, Target};
-use crate::schema::{Expiry, Partitioning, Schema};
+use crate::lock::live::LiveGuards;
+use crate::schema::{Column, Expiry, Partitioning, Schema};
 
 pub(crate) struct TablePlan {
     pub changes: Vec<Change>,
@@ -37,7 +39,12 @@ impl TablePlan {
         self.changes.iter().any(|change| change.rule() == rule)
     }
 
-    pub(super) fn creation(table: &Table, dataset: &Dataset, consent: &Consent) -> Result<Self> {
+    pub(super) fn creation(
+        table: &Table,
+        dataset: &Dataset,
+        guards: &LiveGuards,
+        consent: &Consent,
+    ) -> Result<Self> {
         let mut changes = Vec::new();
         if let Dataset::Missing = dataset {
             let dataset = table.id.dataset_id().to_string();
@@ -73,6 +80,12 @@ impl TablePlan {
             changes.extend(expected_expiry(&table.settings, dataset));
         }
 
+        add_unguarded(&mut changes, table, Schema::EMPTY, guards);
+        changes.iter_mut().for_each(|change| consent.permit(change));
+        if changes.iter().any(Change::is_refused) {
+            return Ok(Self { changes, step: None });
+        }
+
         let mut body = settings.to_resource();
         body["tableReference"] = table.id.reference();
         table.schema.edit_json(&Schema::default(), &mut body["schema"]["fields"]);
@@ -85,7 +98,12 @@ impl TablePlan {
         Ok(Self { changes, step: Some(step) })
     }
 
-    pub(super) fn update(table: &Table, live: Resource, consent: &Consent) -> Result<Self> {
+    pub(super) fn update(
+        table: &Table,
+        live: Resource,
+        guards: &LiveGuards,
+        consent: &Consent,
+    ) -> Result<Self> {
         if let Some(kind) = other_type(&live.other) {
             return Err(StoreError::NotATable { table: table.id.to_string(), kind }.into());
         }
@@ -95,9 +113,10 @@ impl TablePlan {
         let live_settings =
             Settings::from_resource(&live.other).map_err(|error| unreadable(error.message()))?;
         let evolution =
-            Differ::on_table(live_schema, &table.schema, table.recorded.as_ref(), &table.situation);
+            Differ::on_table(live_schema, &table.schema, Some(&table.recorded), &table.situation);
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
         table.situation.dropped.judge(&mut changes, live_schema, Target::Table, &table.situation);
+        add_unguarded(&mut changes, table, live_schema, guards);
         let edits_columns = changes.iter().any(Change::writes);
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);
@@ -132,6 +151,27 @@ impl TablePlan {
         }
         Ok(Self { changes, step: Some(Step { live: Some(live), body, schema, deferred }) })
     }
+}
+
+/// Objects to each open column that `live` is to get, where the field has protection that the project
+/// does not declare: a tag that it once declared, or one that only a live table has.
+fn add_unguarded(changes: &mut Vec<Change>, table: &Table, live: &Schema, guards: &LiveGuards) {
+    let mut found = guards.findings(live, &table.schema, &table.types, &table.situation);
+    let has_former_tag =
+        |column: &Column| column.is_filled() && !column.past().former_tags.is_empty();
+    for (path, column) in table.recorded.select(has_former_tag) {
+        if live.find_path(&path).is_none() {
+            let kind = ChangeKind::FormerTagMissing(column.past().former_tags.clone());
+            found.push(Change::to_column(&path, kind, Target::Table).at(&column.position));
+        }
+    }
+    // One finding is enough for a column, and that from the field is better than a guess from its shape.
+    let mut columns = HashSet::default();
+    found.retain(|change| columns.insert(change.column().to_owned()));
+    changes.retain(|change| {
+        change.rule() != Rule::PolicyTagChanged || !columns.contains(change.column())
+    });
+    changes.extend(found);
 }
 
 fn to_table(kind: ChangeKind) -> Change {

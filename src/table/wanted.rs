@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Settings, TableId};
 use crate::error::Result;
 use crate::evolve::{Change, Situation};
+use crate::lock::Types;
 use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 
 /// A table as it should be. Whatever is not set here is left as the table has it.
@@ -14,7 +15,11 @@ pub struct Table {
     pub(crate) schema: Arc<Schema>,
     pub(crate) settings: Settings,
     /// Every column that its project has had, which tells the retired ones from other people's.
-    pub(crate) recorded: Option<Schema>,
+    pub(crate) recorded: Arc<Schema>,
+    /// What its whole messages hold.
+    pub(crate) types: Arc<Types>,
+    /// The tables that its entry has left, with the columns that the project knows of each.
+    pub(crate) predecessors: Vec<(TableId, Arc<Schema>)>,
     /// What the offline check warns of.
     pub(crate) warnings: Vec<Change>,
     pub(crate) situation: Arc<Situation>,
@@ -23,11 +28,14 @@ pub struct Table {
 impl Table {
     /// A table with this schema, at `project.dataset.table` or `project:dataset.table`.
     pub fn new(id: &str, schema: Schema) -> Result<Self> {
+        let schema = Arc::new(schema);
         Ok(Self {
             id: TableId::parse(id)?,
-            schema: Arc::new(schema),
+            recorded: schema.clone(),
+            schema,
             settings: Settings::default(),
-            recorded: None,
+            types: Arc::default(),
+            predecessors: Vec::new(),
             warnings: Vec::new(),
             situation: Arc::default(),
         })

@@ -274,9 +274,21 @@ fn a_copy_follows_fields_and_not_names() {
     assert_eq!(statements(&run), sql);
 
     story.record().config("table = 't2'\nlabels = { a = 'b' }").commit();
-    assert_eq!(statements(&story.run(COPY).exits(0).says("those of commit")), sql);
     std::fs::remove_dir_all(story.root.join(".git")).unwrap();
+    assert_eq!(statements(&story.run(COPY).exits(0)), sql);
+    std::fs::remove_file(story.root.join("schemas/bqschema.shared.lock")).unwrap();
     story.run(COPY).exits(0).says("by name alone");
+}
+
+#[test]
+fn a_copy_rewrites_the_enum_values_that_the_old_table_had() {
+    let state = |values| format!("message M {{ E e = 1; }} enum E {{ Z = 0; {values} }}");
+    let story = moved((&state("OLD = 1;"), ""), (&state("NEW = 1;"), ""));
+    story.commit().proto(&state("NEW = 1; LATER = 2;")).ship();
+    assert!(
+        statements(&story.run(COPY).exits(0))
+            .contains(r#"CASE e WHEN "OLD" THEN "NEW" ELSE e END"#)
+    );
 }
 
 #[test]

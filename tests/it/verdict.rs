@@ -153,31 +153,10 @@ fn a_retired_column_does_not_come_back_without_its_tag() {
 }
 
 #[test]
-fn an_open_column_that_may_replace_a_tagged_one_is_warned_of() {
-    let story = Story::start(EMAIL, TAGGED);
-    story.proto("message M { string id = 1; reserved 2; bytes address = 3; }").config("");
-    story.warns("column-unprotected", "generate").says("the tagged column email");
-    story.config("columns.address.policy_tag = $TAG").quiet("generate");
-    story.config("columns.address.policy_tag = ''").quiet("generate").ship();
-    story.proto("message M { string id = 1; reserved 2; bytes address = 3; string later = 4; }");
-    story.quiet("generate");
-}
-
-#[test]
 fn the_field_of_a_clustering_column_is_not_retired() {
     let story = Story::start(EMAIL, "cluster = ['email']");
     story.proto("message M { string id = 1; reserved 'email'; }");
     story.run("generate").exits(2).says("`email` has no field any more");
-}
-
-#[test]
-fn a_tag_is_remembered_after_the_config_lets_go_of_it() {
-    let story = Story::start(EMAIL, TAGGED);
-    story.config("").warns("policy-tag-changed", "generate");
-    story.ship().quiet("check");
-    story
-        .proto("message M { string id = 1; string contact = 2; reserved 'email'; }")
-        .refused_everywhere("column-unprotected");
 }
 
 #[test]
@@ -231,10 +210,10 @@ fn a_retired_tag_outlives_its_messages_name() {
         .proto("message M { bool b = 2; reserved 1; } message P { string email = 1; }")
         .config("")
         .ship();
-    let with_seller =
-        "message M { bool b = 2; reserved 1; Q seller = 3; } message Q { string email = 1; }";
-    story.proto(with_seller).refused_everywhere("column-unprotected");
-    story.proto(&format!("{with_seller} message P {{}}")).warns("policy-tag-changed", "generate");
+    let other = "[tables.u]\nmessage = 't.Q'";
+    let renamed = "message M { bool b = 2; reserved 1; } message Q { string email = 1; }";
+    story.proto(renamed).config(other).refused_everywhere("column-unprotected");
+    story.proto(&format!("{renamed} message P {{}}")).quiet("generate");
 }
 
 #[test]
@@ -279,13 +258,10 @@ fn a_tag_in_another_table_counts_though_that_is_not_selected() {
 }
 
 #[test]
-fn a_redacted_or_ignored_field_is_only_warned_of() {
-    let story = Story::start(
-        BUYER,
-        "columns.'buyer.email'.ignore = true\nextra_columns = [{ name = 'x', type = 'BOOL' }]",
-    );
-    story.proto("message M { P buyer = 1; P seller = 2; string pin = 3 [debug_redact = true]; } message P { string email = 1; }");
-    story.warns("column-unprotected", PLAN).says("ignored elsewhere").says("debug_redact");
+fn a_redacted_field_is_only_warned_of() {
+    let story = Story::start(EMAIL, "");
+    story.edit("m.proto", "= 2;", "= 2; string pin = 3 [debug_redact = true];");
+    story.warns("column-unprotected", PLAN).says("debug_redact");
     story.ship().quiet("check");
 }
 

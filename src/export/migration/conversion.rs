@@ -1,7 +1,9 @@
 //! The SQL that turns one stored value into what the encoder would now write for it.
 
+use foldhash::HashMap;
+
 use crate::enum_value::stored_names;
-use crate::evolve::{ChangeKind, change_of_conversion};
+use crate::evolve::meaning;
 use crate::schema::{Column, Conversion, Kind, Parameters, Type};
 use crate::text::quoted;
 
@@ -40,30 +42,45 @@ pub(super) fn convert(value: &str, old: &Column, new: &Column) -> Option<String>
         (Base64, Value, Kind::String, Kind::Bytes) => call("FROM_BASE64"),
         (Value, Timestamp, Kind::String, Kind::Timestamp) => retype(value, &Value, old.ty, new.ty),
         (Value, JsonText, Kind::String, _) => Some(format!("PARSE_JSON(NULLIF({value}, ''))")),
-        _ => match (change_of_conversion(&before, &after), &after) {
-            (None, _) if before == Unknown && from != to => None,
-            (None, _) => retype(value, &after, old.ty, new.ty),
-            (Some(ChangeKind::EnumValuesRenamed(values)), EnumName(_))
-                if (from, to) == (Kind::String, Kind::String) =>
-            {
-                Some(case(
-                    value,
-                    values.iter().map(|(old, new)| (quoted(&old.name), quoted(&new.name))),
-                    value,
-                ))
+        _ if before == Unknown => retype(value, &after, old.ty, new.ty).filter(|_| from == to),
+        _ if meaning::between(&before, &after).is_some() => None,
+        _ => match (rewritten_values(&before, &after), &after) {
+            (pairs, _) if pairs.is_empty() => retype(value, &after, old.ty, new.ty),
+            (pairs, EnumName(_)) if (from, to) == (Kind::String, Kind::String) => {
+                Some(case(value, pairs.into_iter(), value))
             }
-            (Some(ChangeKind::EnumValuesRenumbered(values)), EnumNumber(_)) if from == to => {
-                Some(case(
-                    value,
-                    values
-                        .iter()
-                        .map(|(old, new)| (old.number.to_string(), new.number.to_string())),
-                    value,
-                ))
-            }
-            (Some(_), _) => None,
+            (pairs, EnumNumber(_)) if from == to => Some(case(value, pairs.into_iter(), value)),
+            _ => None,
         },
     }
+}
+
+pub(super) fn has_other_enum_values(old: &Column, new: &Column) -> bool {
+    let conversions = old.source().zip(new.source());
+    conversions
+        .is_some_and(|(old, new)| !rewritten_values(&old.conversion, &new.conversion).is_empty())
+}
+
+/// Each enum value that is stored as something else now, as literals before and after.
+fn rewritten_values(before: &Conversion, after: &Conversion) -> Vec<(String, String)> {
+    let (Some(old), Some(new)) = (before.enum_values(), after.enum_values()) else {
+        return Vec::new();
+    };
+    let mut pairs = Vec::new();
+    if matches!(after, Conversion::EnumNumber(_)) {
+        let numbers: HashMap<_, _> = new.iter().map(|value| (&value.name, value.number)).collect();
+        for value in old.iter() {
+            let now = numbers.get(&value.name).filter(|now| **now != value.number);
+            pairs.extend(now.map(|now| (value.number.to_string(), now.to_string())));
+        }
+    } else {
+        let names = stored_names(new);
+        for value in old.iter() {
+            let now = names.get(&value.number).filter(|now| now.name != value.name);
+            pairs.extend(now.map(|now| (quoted(&value.name), quoted(&now.name))));
+        }
+    }
+    pairs
 }
 
 /// The same value in another type.

@@ -4,8 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::conversion::convert;
 use super::{MigrationError, comment, is_guarded};
-use crate::evolve::{Dropped, change_of_meaning, field_successors};
+use crate::evolve::{Dropped, meaning};
 use crate::export::sql::identifier;
+use crate::lock::trace::field_successors;
 use crate::schema::{ByName, Column, Kind, Mode, Partitioning, Schema};
 use crate::table::LiveTable;
 use crate::text::dotted;
@@ -241,7 +242,7 @@ impl Copier {
                 let value = format!("{}.{}", place.value, identifier(&inner.name));
                 self.item(&Place { value: &value, ..*place }, inner, new)
             }
-            ([_, ..], true) if change_of_meaning(old, new.declared).is_none() => {
+            ([_, ..], true) if meaning::change(old, new.declared).is_none() => {
                 self.rebuild(place, old, new)
             }
             _ => self.refuse(place, old, new),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::conversion::has_other_enum_values;
 use super::{MigrationError, comment, full_type, is_guarded};
-use crate::evolve::{
-    Change, ChangeKind, Differ, Dropped, Situation, Target, change_of_meaning, headline,
-};
+use crate::evolve::{Change, ChangeKind, Dropped, Situation, Target, headline, meaning};
 use crate::export::sql::identifier;
-use crate::schema::{ByName, Column, Kind, Mode, Schema, Type, fold_case};
+use crate::lock::compare;
+use crate::schema::{ByName, Column, Kind, Mode, Schema, Standing, Type, fold_case};
 use crate::table::{LiveTable, Settings, compare_settings};
 
 const DROP_CAVEATS: &str = "This deletes the column's data. Time travel can restore it for some days, and only then is it gone.
@@ -44,11 +44,11 @@ pub(crate) fn in_place(
             plan.reasons.push(change.message());
         }
     }
-    plan.rename(&Differ::offline(&plan.altered, schema, situation).changes, &situation.dropped);
+    plan.rename(&compare(&plan.altered, schema, situation).changes, &situation.dropped);
     plan.drop(&situation.dropped, schema);
 
     let mut widened = HashSet::default();
-    for change in Differ::offline(&plan.altered, schema, situation).changes {
+    for change in compare(&plan.altered, schema, situation).changes {
         let obstacle = match change.kind() {
             _ if !change.is_refused() || situation.dropped.covers(change.column()) => continue,
             ChangeKind::TypeChanged { after, .. } => {
@@ -90,7 +90,7 @@ fn missed_renames(table: &Schema, schema: &Schema) -> Vec<String> {
     let reserved: HashSet<_> = reserved.map(String::as_str).collect();
     let mut missed = Vec::new();
     for old in &table.columns {
-        if old.is_retired
+        if old.standing == Standing::Retired
             && declared.get(&old.name).is_none()
             && let Some(source) = old.source()
             && !reserved.contains(source.field())
@@ -110,7 +110,7 @@ fn retire_strangers(table: &mut Schema, schema: &Schema) {
     for column in &mut table.columns {
         match declared.get(&column.name) {
             Some(own) => retire_strangers(&mut column.fields, &own.fields),
-            None if column.source.is_none() => column.is_retired = true,
+            None if column.source.is_none() => column.standing = Standing::Retired,
             None => retire_strangers(&mut column.fields, &Schema::default()),
         }
     }
@@ -227,7 +227,7 @@ impl Alterations<'_> {
         let mut along_path = ends.filter_map(|end| self.altered.find_path(&path[..end]));
         if !old.ty.widens_to(ty) {
             return Err("BigQuery can only widen a type");
-        } else if change_of_meaning(old, new).is_some() {
+        } else if meaning::change(old, new).is_some() || has_other_enum_values(old, new) {
             return Err("the values would mean something else");
         } else if self.is_layout(top) {
             return Err(LAYOUT);

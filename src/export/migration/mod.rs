@@ -3,7 +3,6 @@
 mod conversion;
 mod copy;
 mod in_place;
-mod sources;
 
 use super::sql::identifier;
 use crate::error::{ErrorKind, Problem};
@@ -12,7 +11,6 @@ use crate::schema::{Column, Mode};
 use crate::text::{printable, quoted};
 pub(crate) use copy::{IngestionTimes, copy};
 pub(crate) use in_place::in_place;
-pub(crate) use sources::{add_sources, forget_other_fields};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum MigrationError {
@@ -77,14 +75,5 @@ fn full_type(column: &Column) -> String {
 
 /// Whether a policy tag or a data policy guards the column, or one inside it.
 fn is_guarded(column: &Column) -> bool {
-    let has_policies = |key: &str| {
-        let policies = column.other.as_ref().and_then(|other| other.get(key));
-        policies.is_some_and(|policies| {
-            policies.get("dataPolicies").unwrap_or(policies).get(0).is_some()
-        })
-    };
-    !column.policy_tags().is_empty()
-        || has_policies("dataPolicies")
-        || has_policies("dataPolicyList")
-        || column.fields().iter().any(is_guarded)
+    column.is_guarded() || column.fields().iter().any(is_guarded)
 }

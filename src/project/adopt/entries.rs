@@ -209,7 +209,7 @@ impl<'a> Entries<'a> {
         is_new
     }
 
-    fn ignore(&mut self, table: &Adoptee, path: &str) -> bool {
+    pub fn ignore(&mut self, table: &Adoptee, path: &str) -> bool {
         let is_new =
             self.text.set_in_entry(&["tables", &table.key, "columns"], path, "ignore", true);
         if is_new {

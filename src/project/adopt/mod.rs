@@ -10,8 +10,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::config::{ConfigText, Entry, FILE_NAME};
 use super::{Project, open_workspace};
 use crate::diagnostic::Diagnostic;
@@ -163,13 +161,14 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
     entries.write()?;
     loop {
         let project = Project::compile(entries.text.parse()?, &roster.cache)?;
-        let verdicts = record::judge(&project, tables)?;
-        if record::settle_tags(&mut entries, tables, &verdicts) {
+        let review = record::judge(&project, tables, &roster.known)?;
+        let verdicts = &review.judgement.verdicts;
+        if record::settle_tags(&mut entries, tables, verdicts) {
             entries.write_columns()?;
             continue;
         }
         for (table, lacking_columns) in
-            tables.iter().zip(record::lacking_columns(tables, &verdicts)?)
+            tables.iter().zip(record::lacking_columns(tables, verdicts)?)
         {
             let outcome = Outcome::Adopted { message: table.message.clone(), lacking_columns };
             adoption.outcomes.insert(table.live.id.table.clone(), outcome);
@@ -190,15 +189,14 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
         );
         adoption.warn(
             entries.ignored_fields,
-            "these fields cannot have a column in their tables, and are ignored",
-            "to store one, replace its `ignore` with another `name` or `type`",
+            "these fields cannot have a column in their tables, or would open protected data, and are ignored",
+            "to store one, replace its `ignore` with another `name` or `type`, or with a `policy_tag`",
         );
         warn_of_differences(adoption, &project, roster);
         write_if_changed(&request.config, &entries.text.to_string())?;
-        let mut seen: HashMap<_, _> =
-            roster.known.iter().map(|(key, live)| (key.as_str(), *live)).collect();
-        seen.extend(tables.iter().map(|table| (table.key.as_str(), table.live)));
-        adoption.files_written = record::write_files(&project, verdicts, &seen)?;
+        if let Some(update) = &review.update {
+            adoption.files_written = update.write(verdicts)?.len();
+        }
         return Ok(());
     }
 }

@@ -1,6 +1,5 @@
 //! Judges the new config as `check` will, and writes the files from the tables.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,16 +8,13 @@ use super::entries::Entries;
 use super::{AdoptError, Adoptee, Failure};
 use crate::error::Result;
 use crate::evolve::{
-    Change, ChangeKind, Descriptions, Differ, Evolution, Path, Rule, Situation, Take, Target,
-    headline,
+    Change, ChangeKind, Descriptions, Differ, Evolution, Path, Rule, Situation, Target, headline,
 };
-use crate::files::Disk;
+use crate::lock::TableFacts;
 use crate::parallel;
-use crate::project::baseline::{Baseline, Knowledge};
-use crate::project::places::Places;
-use crate::project::stored::StoredTable;
-use crate::project::update::Update;
-use crate::project::verdict::Verdict;
+use crate::project::check::Review;
+use crate::project::evidence::Evidence;
+use crate::project::verdict::{NO_REQUESTS, Verdict};
 use crate::project::{Project, ProjectTable};
 use crate::schema::{OverrideKey, Schema};
 use crate::table::{LiveTable, Settings, compare_settings, validate};
@@ -46,70 +42,69 @@ pub(super) fn difference(live: &LiveTable, table: &ProjectTable) -> Option<Strin
     plan(live, table).changes.iter().find(is_difference).map(headline)
 }
 
-fn baseline_of(
-    project: &Project,
-    table: &ProjectTable,
-    live: &LiveTable,
-) -> Result<Baseline<'static>> {
+fn baseline_of(project: &Project, table: &ProjectTable, live: &LiveTable) -> Result<TableFacts> {
     validate(&table.schema, &table.settings)?;
     let evolution = plan(live, table);
     if let Some(change) = evolution.changes.iter().find(|change| change.is_refused()) {
         return Err(AdoptError::Refused(change.message()).into());
     }
-    Ok(Baseline {
-        schema: Cow::Owned(evolution.merged),
-        places: Places::of(&project.config, &table.entry),
-        settings: None,
-        knowledge: Knowledge::Adoption,
+    Ok(TableFacts {
+        places: project.config.places_of(&table.entry),
         is_adopted: true,
+        columns: Arc::new(evolution.merged),
+        ..TableFacts::default()
     })
 }
 
-/// Judges the whole project, with each adopted table as its own baseline.
+/// Judges the whole project, with each adopted table as its own baseline. `known` are the tables that
+/// it has already, by their keys. The files get each column of both kinds.
 pub(super) fn judge<'p>(
     project: &'p Project,
     tables: &[Adoptee],
-) -> Result<Vec<Verdict<'p>>, Failure> {
+    known: &[(String, &LiveTable)],
+) -> Result<Review<'p>, Failure> {
     let by_key: HashMap<_, _> = project.tables.iter().map(|table| (table.name(), table)).collect();
     let baselines = Failure::of_tables(parallel::map(tables, |table| {
         baseline_of(project, by_key[&*table.key], table.live)
     }))?;
     let history = project.history()?;
-    let mut parents = project.parents(&history)?;
+    let mut evidence = Evidence::of_history(project, &history)?;
     for (table, baseline) in tables.iter().zip(baselines) {
         // Files that the project has had for this table may know more than the table, and go on counting.
-        if !parents.iter().any(|parent| parent.baselines.knows(by_key[&*table.key])) {
-            parents[0].adopted.insert(table.key.clone(), baseline);
+        if evidence.knows(&table.key) {
+            evidence.seen.insert(table.key.clone(), baseline.columns);
+        } else {
+            evidence.adopted.insert(table.key.clone(), baseline);
         }
     }
-    Ok(project.review(&history, &parents)?.verdicts)
+    for (key, live) in known {
+        let Some(table) = by_key.get(key.as_str()) else { continue };
+        evidence.seen.insert(key.clone(), Arc::new(overlay(live, &table.schema).merged));
+    }
+    Ok(project.review(&history, &evidence, NO_REQUESTS)?)
 }
 
-/// Where a tagged field meets an open column, declares a column that exists to be open, and gives the
-/// tag to one that is yet to be added. Returns `true` if it wrote anything.
+/// Where a protected field meets an open column, declares a column that exists to be open. One that
+/// is yet to be added gets the field's protection. Returns `true` if it wrote anything.
 pub(super) fn settle_tags(entries: &mut Entries, tables: &[Adoptee], verdicts: &[Verdict]) -> bool {
     let mut has_written = false;
     for (table, verdict) in tables.iter().zip(verdicts_of(tables, verdicts)) {
         for change in verdict.changes.iter().filter(|change| change.is_refused()) {
-            if let ChangeKind::TaggedFieldExposed { tag, .. } = change.kind()
-                && let Some(path) = field_path(&verdict.schema, change.column())
-            {
-                let tag =
-                    if table.live.schema.find_path(change.column()).is_some() { "" } else { tag };
-                has_written |= entries.override_column(table, &path, OverrideKey::PolicyTag, tag);
-            }
+            let path = Path::find(&verdict.table.schema, change.column());
+            let Some(path) = path.and_then(|(_, path)| path.fields) else { continue };
+            let tag = match change.kind() {
+                _ if change.rule() != Rule::ColumnUnprotected => continue,
+                _ if table.live.schema.find_path(change.column()).is_some() => "",
+                ChangeKind::TaggedFieldExposed { tag, .. } => tag,
+                _ => {
+                    has_written |= entries.ignore(table, &path);
+                    continue;
+                }
+            };
+            has_written |= entries.override_column(table, &path, OverrideKey::PolicyTag, tag);
         }
     }
     has_written
-}
-
-fn field_path(mut record: &Schema, column_path: &str) -> Option<String> {
-    let mut path = Path::root();
-    for name in column_path.split('.') {
-        let column = record.find(name)?;
-        (path, record) = (path.child(column), &column.fields);
-    }
-    path.fields
 }
 
 fn verdicts_of<'v, 'p>(tables: &[Adoptee], verdicts: &'v [Verdict<'p>]) -> Vec<&'v Verdict<'p>> {
@@ -133,25 +128,4 @@ pub(super) fn lacking_columns(
             .filter(|change| matches!(change.kind(), ChangeKind::ColumnAdded(_)))
             .count())
     }))
-}
-
-/// Writes the files of every table that is not refused, with each column of the tables that were seen.
-/// Returns their number.
-pub(super) fn write_files(
-    project: &Project,
-    mut verdicts: Vec<Verdict>,
-    seen: &HashMap<&str, &LiveTable>,
-) -> Result<usize> {
-    let written = parallel::try_map_mut(&mut verdicts, |verdict| {
-        let Some(paths) = project.paths_of(verdict.table).filter(|_| !verdict.is_refused()) else {
-            return Ok(0);
-        };
-        if let Some(live) = seen.get(verdict.table.name()) {
-            let on_table = overlay(live, &verdict.schema).merged;
-            verdict.take_columns(&on_table, Take::Retired);
-        }
-        let stored = StoredTable::read(&Disk, &paths)?;
-        Ok(Update::of(verdict, paths, &stored).write(verdict)?.len())
-    })?;
-    Ok(written.iter().sum())
 }

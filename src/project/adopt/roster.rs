@@ -12,12 +12,13 @@ use crate::error::Result;
 use crate::files::Disk;
 use crate::parallel;
 use crate::project::config::{Config, ConfigText, Entry};
+use crate::project::evidence::Evidence;
 use crate::project::init::PLACEHOLDER_PROJECT;
 use crate::project::init::guess::infer_roots;
-use crate::project::places::Places;
 use crate::project::{Project, open_workspace};
 use crate::proto::{FileCache, Message, Wanted};
-use crate::table::{DatasetId, LiveTable, Place};
+use crate::schema::Place;
+use crate::table::{DatasetId, LiveTable};
 use crate::text::counted;
 
 pub(super) struct Roster<'a> {
@@ -92,11 +93,11 @@ impl<'a> Roster<'a> {
     ) -> Result<Vec<&'a LiveTable>> {
         let project = Project::compile(self.text.parse()?, &self.cache)?;
         let (config, history) = (&project.config, project.history()?);
-        let parents = project.parents(&history)?;
+        let evidence = Evidence::of_history(&project, &history)?;
         self.entries = project.entries().cloned().collect();
         let mut by_place = HashMap::default();
         for table in &project.tables {
-            for (env, place) in Places::of(config, &table.entry).0 {
+            for (env, place) in config.places_of(&table.entry).current {
                 by_place.entry(place).or_insert((table, env));
             }
         }
@@ -107,9 +108,7 @@ impl<'a> Roster<'a> {
                 continue;
             };
             let (key, message) = (table.name().to_owned(), table.message().to_owned());
-            let has_history = parents
-                .iter()
-                .any(|parent| parent.baselines.knows(table) || parent.adopted.contains_key(&key));
+            let has_history = evidence.knows(&key) || evidence.adopted.contains_key(&key);
             if request.forced_message().is_some_and(|forced| forced != message) {
                 adoption.leave_out(
                     &live.id.table,

@@ -8,9 +8,9 @@ use super::read::Reader;
 use super::values::{Map, Text};
 use crate::error::{Problem, Result};
 use crate::ordered_map::OrderedMap;
-use crate::schema::{Expiry, Partitioning, Schema};
+use crate::schema::{Expiry, Partitioning, Place, Schema};
 use crate::source::Position;
-use crate::table::{Place, Settings, is_tag_name};
+use crate::table::{Settings, is_tag_name};
 use crate::text::suggest;
 
 #[derive(Clone, Default)]
@@ -50,7 +50,8 @@ impl Env {
     /// Tags are matched by their values, since those are all that a lock has of a retired column.
     pub fn adjust_tags(&self, schema: &mut Schema) {
         for column in &mut schema.columns {
-            for tag in column.policy_tags.iter_mut().flatten().chain(&mut column.former_tags) {
+            let former_tags = column.past.iter_mut().flat_map(|past| &mut past.former_tags);
+            for tag in column.policy_tags.iter_mut().flatten().chain(former_tags) {
                 if let Some(own) = self.tags.get(tag) {
                     tag.clone_from(own);
                 }

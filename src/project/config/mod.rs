@@ -17,11 +17,13 @@ use std::sync::Arc;
 
 use crate::compile::Mapping;
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::{Dropped, Rule};
+use crate::evolve::Dropped;
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
+use crate::lock::{Allow, Places};
 use crate::proto::{DescriptorSet, Roots};
+use crate::schema::Place;
 use crate::source::{Position, shown};
-use crate::table::{Place, Settings};
+use crate::table::Settings;
 use crate::text::{suggest, toml_key};
 pub(crate) use env::Env;
 #[cfg(feature = "cli")]
@@ -125,14 +127,6 @@ pub(crate) struct Sources {
     pub descriptor_set: Option<SetSource>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Allow {
-    pub rule: Rule,
-    pub column: String,
-    pub reason: Option<String>,
-    pub line: Position,
-}
-
 #[derive(Clone, Default)]
 pub(crate) struct Entry {
     /// Names the table in reports, and its schema file.
@@ -223,6 +217,19 @@ impl Config {
             ConfigError::UnknownEnv { name: name.to_owned(), help }.into()
         };
         name.map(|name| self.envs.get(name).ok_or_else(|| unknown(name))).transpose()
+    }
+
+    /// The entry's table at the top level and in each environment.
+    pub fn places_of(&self, entry: &Entry) -> Places {
+        let mut places = Places::default();
+        if self.path.is_some() {
+            for env in std::iter::once(None).chain(self.envs.keys().cloned().map(Some)) {
+                // An environment that fails to restate the table does not reach it.
+                let place = self.place_of(entry, env.as_deref()).ok();
+                places.current.extend(place.map(|place| (env, place)));
+            }
+        }
+        places
     }
 
     pub fn place_of(&self, entry: &Entry, env_name: Option<&str>) -> Result<Place> {

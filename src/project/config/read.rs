@@ -14,10 +14,10 @@ use crate::error::{Error, Problem, Result};
 use crate::evolve::{Dropped, Rule};
 use crate::files::join;
 use crate::proto::Roots;
-use crate::schema::Type;
 use crate::schema::limits::MAX_DEPTH;
+use crate::schema::{Place, Type};
 use crate::source::{Position, Source};
-use crate::table::{IdPart, Place, Settings};
+use crate::table::{IdPart, Settings};
 
 impl Config {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {

@@ -14,8 +14,10 @@ pub(in crate::project) struct History {
     objects: Option<Arc<Objects>>,
     /// What to judge against: `HEAD`, and the rest of a merge. None before the first commit.
     pub parents: Vec<ParentCommit>,
-    /// Commits that are not judged against, but whose retired columns must not be lost.
-    pub others: Vec<Revision>,
+    /// `HEAD`, where the baseline is a commit before it.
+    pub descendant: Option<Revision>,
+    /// Other commits that are not judged against, but whose facts must not be lost.
+    pub incoming: Vec<Revision>,
 }
 
 pub(in crate::project) struct ParentCommit {
@@ -44,36 +46,11 @@ impl History {
         }
         parents.insert(0, ParentCommit { revision: head, fork: None });
 
-        let mut others = Vec::new();
+        let mut incoming = Vec::new();
         for id in incoming_commits(&git_dir) {
-            others.extend(find(&objects, &id)?);
+            incoming.extend(find(&objects, &id)?);
         }
-        Ok(Self { objects: Some(objects), parents, others })
-    }
-
-    /// The revisions just before each of the file's latest changes, newest first.
-    #[cfg(feature = "cli")]
-    pub fn before_changes_to(&self, file: &Path) -> Result<Vec<Revision>> {
-        const MOST_CHANGES: &str = "--max-count=100";
-        let (Some(objects), Some(first)) = (&self.objects, self.parents.first()) else {
-            return Ok(Vec::new());
-        };
-        let pathspec = format!(":(literal){}", file.display());
-        let commits = objects.repository.ask(&[
-            "rev-list",
-            MOST_CHANGES,
-            &first.revision.commit,
-            "--",
-            &pathspec,
-        ])?;
-        let mut revisions = Vec::new();
-        for commit in commits.unwrap_or_default().lines() {
-            revisions.extend(find(objects, &format!("{commit}^"))?.map(|mut revision| {
-                revision.name = format!("{:.10}", revision.commit);
-                revision
-            }));
-        }
-        Ok(revisions)
+        Ok(Self { objects: Some(objects), parents, descendant: None, incoming })
     }
 
     /// Judges against the merge base with `branch`, in place of the parents.
@@ -93,8 +70,13 @@ impl History {
             format!("{base:.10}, the merge base with {branch}")
         };
         let revision = Revision::new(name, base, objects);
+        let is_merging = self.parents.len() > 1;
         let later = self.parents.drain(..).map(|parent| parent.revision);
-        self.others.extend(later.filter(|later| later.commit != revision.commit));
+        let mut later = later.filter(|later| later.commit != revision.commit);
+        if !is_merging {
+            self.descendant = later.next();
+        }
+        self.incoming.extend(later);
         self.parents.push(ParentCommit { revision, fork: None });
         Ok(self)
     }

@@ -10,13 +10,14 @@ use foldhash::HashSet;
 use heck::ToSnakeCase;
 
 use super::builder::table_name_of;
-use super::stored::StoredTable;
-use super::update::Update;
+use super::evidence::Evidence;
+use super::update::State;
+use super::verdict::NO_REQUESTS;
 use crate::compile::Profile;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
-use crate::evolve::evolve;
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
+use crate::lock::evolve;
 use crate::parallel;
 use crate::project::Project;
 use crate::project::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
@@ -106,18 +107,25 @@ pub(crate) fn init(
     let written =
         std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
-    let mut schema_files = 0;
-    for table in &project.tables {
-        let Some(paths) = project.paths_of(table) else { continue };
-        let (stored, verdict) = (StoredTable::read(&Disk, &paths)?, project.unjudged(table));
-        let update = Update::of(&verdict, paths, &stored);
-        // Files that say something else are a baseline, which only `generate` may replace.
-        if stored.lock.is_none() && (stored.schema.is_none() || update.has_current_schema()) {
-            update.write(&verdict)?;
-            schema_files += usize::from(stored.schema.is_none());
-        }
+    Ok(Initialised { tables: project.tables.len(), files: write_first_files(&project)? })
+}
+
+/// Returns the number of new schema files. Files that say something else are a baseline, which only
+/// `generate` may replace.
+fn write_first_files(project: &Project) -> Result<usize> {
+    let judgement = project.judge(&Evidence::default(), NO_REQUESTS)?;
+    let Some(mut update) = project.update_for(&judgement)? else { return Ok(0) };
+    let has_locks = update.tables.iter().flatten().any(|table| table.lock != State::Missing);
+    if has_locks || update.shared == State::Stale {
+        update.shared = State::Current;
     }
-    Ok(Initialised { tables: project.tables.len(), files: schema_files })
+    for table in &mut update.tables {
+        table.take_if(|table| {
+            table.lock != State::Missing || !matches!(table.schema, State::Missing | State::Current)
+        });
+    }
+    update.write(&judgement.verdicts)?;
+    Ok(update.tables.iter().flatten().filter(|table| table.schema == State::Missing).count())
 }
 
 /// Chooses the import roots, and the messages to make tables of.

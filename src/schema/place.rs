@@ -1,0 +1,32 @@
+//! Where a table is.
+
+use std::fmt;
+
+/// The parts of a table's id that are known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Place {
+    pub project: Option<String>,
+    pub dataset: Option<String>,
+    pub table: Option<String>,
+}
+
+impl Place {
+    /// To state a project or a dataset that was left open moves nothing.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+        self.table == other.table
+            && agree(&self.project, &other.project)
+            && agree(&self.dataset, &other.dataset)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        f.write_str(&parts.join("."))
+    }
+}
