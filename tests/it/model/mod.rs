@@ -187,7 +187,8 @@ impl History {
         self.sandbox.git("checkout -qB topic");
         let (theirs, _) = self.edit(merges_cleanly);
         self.settle();
-        let their_columns = self.filed_columns();
+        let (their_columns, their_pardons) =
+            (self.filed_columns(), std::mem::take(&mut self.pardons));
         self.sandbox.git("checkout -q main");
         (self.world, self.recorded) = (base.clone(), base);
         self.edit(merges_cleanly);
@@ -207,7 +208,7 @@ impl History {
         }
         self.note(operation);
         self.sandbox.try_git(&format!("{operation} topic"));
-        self.world = merged;
+        (self.world, self.pardons) = (merged, their_pardons);
         self.settle();
         if operation.contains("--no-ff") {
             assert!(self.filed_columns().is_superset(&their_columns), "the merge lost a column");
@@ -237,7 +238,6 @@ impl History {
         let help = change.help().unwrap();
         self.log.push(format!("{table} {change}\n{help}"));
         let (advice, pasted) = help.split_once('\n').unwrap_or((help, ""));
-        let mut lines: Vec<_> = pasted.lines().collect();
         let config = self.world.config();
         let is_merging = self.sandbox.root.join(".git/MERGE_HEAD").exists();
         let has_no_paste = pasted.is_empty() || pasted.starts_with("[[");
@@ -258,24 +258,31 @@ impl History {
                 .reserved_names
                 .extend(names.split('"').skip(1).step_by(2).map(str::to_owned));
         } else {
-            let heading = match advice.trim_end_matches(':').rsplit_once(".toml:") {
-                Some((_, line)) => config.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap(),
-                None => {
-                    assert!(!config.contains(lines[0]), "TOML takes each heading once");
-                    lines.remove(0)
-                }
-            };
-            let paths = self.world.paths_under(heading);
-            assert!(!paths.is_empty(), "{heading} names no field");
-            for path in paths {
-                for (key, value) in lines.iter().map(|line| line.split_once(" = ").unwrap()) {
-                    // A table's own key is stronger than one in `[fields]`.
-                    if !heading.starts_with("[fields") || self.world.setting(&path, key).is_none() {
-                        self.world.set(path.clone(), key, value);
-                    }
+            let mut heading = advice
+                .trim_end_matches(':')
+                .rsplit_once(".toml:")
+                .map(|(_, line)| config.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap());
+            for line in pasted.lines().filter(|line| !line.is_empty()) {
+                if line.starts_with('[') {
+                    assert!(!config.contains(line), "TOML takes each heading once");
+                    heading = Some(line);
+                } else {
+                    self.paste(heading.unwrap(), line);
                 }
             }
             self.world.tidy();
+        }
+    }
+
+    fn paste(&mut self, heading: &str, line: &str) {
+        let (key, value) = line.split_once(" = ").unwrap();
+        let paths = self.world.paths_under(heading);
+        assert!(!paths.is_empty(), "{heading} names no field");
+        for path in paths {
+            // A table's own key is stronger than one in `[fields]`.
+            if !heading.starts_with("[fields") || self.world.setting(&path, key).is_none() {
+                self.world.set(path, key, value);
+            }
         }
     }
 
@@ -337,7 +344,6 @@ impl Drop for History {
 }
 
 #[test]
-#[ignore = "the lock still forgets, and seven histories in ten fail"]
 fn no_passing_step_mixes_or_opens_data() {
     let count: u64 = std::env::var("HISTORIES").map_or(24, |count| count.parse().unwrap());
     let first: u64 = std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());

@@ -14,8 +14,21 @@ pub struct Pardon {
     pub rule: String,
 }
 
+impl Pardon {
+    fn covers(&self, table: usize, column: &str, rules: &[&str]) -> bool {
+        self.table == table
+            && rules.contains(&self.rule.as_str())
+            && format!("{column}.").starts_with(&format!("{}.", self.column))
+    }
+}
+
+/// To waive one of these is to say that the column's new field means what its old one did.
+const HANDOVERS: [&str; 2] = ["column-renamed", "column-reused"];
+
 #[derive(Default)]
 pub struct Warehouse {
+    /// The columns that a waiver has handed to another field, which has not filled them yet.
+    handed_over: BTreeSet<ColumnId>,
     /// The fields that lead to each column.
     fields: BTreeMap<ColumnId, Vec<Id>>,
     /// What the column's values, each of its JSON keys and each of its enum values stand for.
@@ -43,23 +56,23 @@ impl Warehouse {
         }
         self.protected.extend(world.protected());
 
+        for id in self.fields.keys().filter(|id| id.1 == world.versions[id.0]) {
+            if pardons.iter().any(|pardon| pardon.covers(id.0, &id.2, &HANDOVERS)) {
+                self.handed_over.insert(id.clone());
+            }
+        }
+
         let mut open = BTreeMap::new();
         for column in world.columns() {
             let id = (column.table, world.versions[column.table], column.name.clone());
             let is_pardoned = |rules: &[&str]| {
-                pardons.iter().any(|pardon| {
-                    pardon.table == column.table
-                        && rules.contains(&pardon.rule.as_str())
-                        && format!("{}.", column.name).starts_with(&format!("{}.", pardon.column))
-                })
+                pardons.iter().any(|pardon| pardon.covers(column.table, &column.name, rules))
             };
+            let is_handed_over = self.handed_over.remove(&id);
             let fields: Vec<_> =
                 column.fields.iter().map(|id| world.field(*id).unwrap().original).collect();
             if self.fields.insert(id.clone(), fields.clone()).is_some_and(|old| old != fields) {
-                assert!(
-                    is_pardoned(&["column-renamed", "column-reused"]),
-                    "{id:?} mixes two fields"
-                );
+                assert!(is_handed_over, "{id:?} mixes two fields");
                 self.meanings.retain(|(column, _), _| *column != id);
             }
             for (what, meaning) in meanings(world, &column) {
@@ -71,7 +84,8 @@ impl Warehouse {
             }
             self.dropped.remove(&id);
             if !column.is_tagged {
-                let is_pardoned = is_pardoned(&["column-unprotected", "policy-tag-changed"]);
+                let is_pardoned = is_pardoned(&["column-unprotected", "policy-tag-changed"])
+                    || (is_handed_over && self.open.contains_key(&id));
                 open.insert(id.clone(), self.open_column(world, &id, &column, is_pardoned));
             }
         }

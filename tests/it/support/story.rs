@@ -62,6 +62,17 @@ impl Story {
     }
 
     #[track_caller]
+    pub fn git(&self, arguments: &str) -> &Self {
+        self.sandbox.git(arguments);
+        self
+    }
+
+    pub fn commit(&self) -> &Self {
+        self.sandbox.commit();
+        self
+    }
+
+    #[track_caller]
     pub fn record(&self) -> &Self {
         if self.read("bqschema.toml").contains("schema_dir") {
             self.run("generate").exits(0);
