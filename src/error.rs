@@ -53,7 +53,7 @@ pub(crate) trait Problem: miette::Diagnostic + Send + Sync + 'static {
 
 /// A failure, with its cause, its place in a file and a remedy.
 ///
-/// `Display` prints all three. `Debug` prints the same, so that `unwrap` in a build script stays
+/// `Display` prints all three, and then any related failures. `Debug` prints the same, so that `unwrap` in a build script stays
 /// readable.
 #[derive(Clone)]
 pub struct Error {
@@ -89,16 +89,24 @@ impl Error {
         self.position.as_ref()
     }
 
-    /// The further failures, where several tables failed in one call.
+    /// The further failures, where one call met several.
     pub fn related(&self) -> &[Error] {
         &self.related
     }
 
     /// The first of `errors`, with those that say something else as its related ones.
-    #[cfg(feature = "bigquery")]
     pub(crate) fn first_of(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let mut seen = foldhash::HashSet::default();
-        let mut distinct = errors.into_iter().filter(|error| seen.insert(error.message()));
+        let (mut distinct, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        for mut error in errors {
+            let related = std::mem::take(&mut error.related);
+            for one in [error].into_iter().chain(related) {
+                let place = one.position.as_ref().map(|at| (at.file().to_owned(), at.line()));
+                if seen.insert((one.message(), place)) {
+                    distinct.push(one);
+                }
+            }
+        }
+        let mut distinct = distinct.into_iter();
         let first = distinct.next()?;
         Some(Self { related: distinct.collect(), ..first })
     }
@@ -139,7 +147,8 @@ impl<P: Problem> From<P> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines("").fmt(f)
+        self.lines("").fmt(f)?;
+        self.related.iter().try_for_each(|related| write!(f, "\n{related}"))
     }
 }
 

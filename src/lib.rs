@@ -41,7 +41,7 @@ pub use diagnostic::Diagnostic;
 pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
 pub use evolve::{Change, ChangeKind, Evolution, KeyChange, Report, Rule, Severity, TableReport};
-pub use lock::evolve;
+pub use lock::{Accept, evolve};
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };

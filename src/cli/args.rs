@@ -46,7 +46,9 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  bqschemaupdater diff live.json schemas/orders.json")]
     Diff(DiffArgs),
     /// Write the schema and lock files, unless a change is unsafe
-    #[command(after_help = "Example:\n  bqschemaupdater generate && git add schemas")]
+    #[command(after_help = "Examples:
+  bqschemaupdater generate && git add schemas
+  bqschemaupdater generate --accept column-removed --accept meaning-changed=orders.state --reason 'upstream 2.0'")]
     Generate(GenerateArgs),
     /// Tell, offline, whether the change since the last commit is safe
     #[command(after_help = "Examples:
@@ -303,6 +305,21 @@ pub(super) struct GenerateArgs {
     /// Exit with 1 if a file had to be written, so that a hook stops the commit
     #[arg(long)]
     pub fail_on_write: bool,
+    /// Record in the lock that what this rule refuses was meant. PATTERN matches table.column, with * and ?
+    #[arg(long, value_name = "RULE[=PATTERN]", requires = "grounds")]
+    pub accept: Vec<String>,
+    /// Why the accepted changes were meant
+    #[arg(
+        long,
+        value_name = "TEXT",
+        group = "grounds",
+        requires = "accept",
+        allow_hyphen_values = true
+    )]
+    pub reason: Option<String>,
+    /// The accepted changes were made with the SQL that `migrate` prints
+    #[arg(long, group = "grounds", requires = "accept")]
+    pub migrated: bool,
 }
 
 #[derive(Args, Default)]

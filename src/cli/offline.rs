@@ -7,7 +7,7 @@ use super::{Exit, output, project, reports};
 use crate::error::Result;
 use crate::evolve::{Report, Rule, Target};
 use crate::files::{Disk, MAX_DATA_MIB, current_dir, join};
-use crate::lock::evolve;
+use crate::lock::{Accept, evolve};
 use crate::project::{Check, Format, Generated, ProjectBuilder};
 use crate::schema::Schema;
 use crate::source::shown;
@@ -58,7 +58,7 @@ fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
     let has_old_form = |rule| !matches!(rule, Rule::SchemaFileStale | Rule::ColumnUnprotected);
     if report.changes().any(|(_, change)| change.is_refused() && has_old_form(change.rule())) {
         output::note(
-            "If the old form never reached a table, use --against an earlier revision, or an `allow` entry.",
+            "If the old form is only on your branch, pass --against the branch that it started from.",
         );
     }
     Ok(())
@@ -77,7 +77,12 @@ pub(super) fn check(args: &CheckArgs) -> Result<Exit> {
 
 pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
     const MOST_NAMED: usize = 5;
-    let Generated { report, written } = project::load(&builder(&args.review))?.generate()?;
+    let accept = accepted(args)?;
+    let project = project::load(&builder(&args.review))?;
+    let Generated { report, written } = match &accept {
+        Some(accept) => project.generate_accepting(accept)?,
+        None => project.generate()?,
+    };
     let remark = match written.len() {
         0 if report.is_refused() => "Nothing was written.".to_owned(),
         0 => "The schema files are up to date.".to_owned(),
@@ -93,6 +98,21 @@ pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
     } else {
         Exit::of_report(&report)
     })
+}
+
+fn accepted(args: &GenerateArgs) -> Result<Option<Accept>> {
+    let mut accept = match &args.reason {
+        Some(reason) => Accept::because(reason),
+        None if args.migrated => Accept::migrated(),
+        None => return Ok(None),
+    };
+    for selector in &args.accept {
+        accept = match selector.split_once('=') {
+            Some((rule, pattern)) => accept.matching(rule.parse()?, pattern),
+            None => accept.rule(selector.parse()?),
+        };
+    }
+    Ok(Some(accept))
 }
 
 /// One rule or all, as Markdown, which is how `docs/rules.md` is made.

@@ -23,12 +23,18 @@ pub(super) fn report(report: &Report) -> String {
         }
         page += &room.section(title, "text", &lines);
     }
-    let mut changes = diff(&findings);
-    // GitHub colours a line by its first character.
-    for (_, line) in changes.0.iter_mut().filter(|(tone, _)| *tone != Tone::Plain) {
-        line.drain(..2);
+    page += &room.section("To accept", "text", &report.offer_to_accept().unwrap_or_default());
+    // A reviewer must see what was accepted, also where the other changes are cut.
+    let (accepted, others): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|finding| finding.change.is_waived());
+    for (title, findings) in [("Accepted", accepted), ("Changes", others)] {
+        let mut changes = diff(&findings);
+        // GitHub colours a line by its first character.
+        for (_, line) in changes.0.iter_mut().filter(|(tone, _)| *tone != Tone::Plain) {
+            line.drain(..2);
+        }
+        page += &room.section(title, "diff", &changes);
     }
-    page += &room.section("Changes", "diff", &changes);
     if room.lines_left_out > 0 {
         page += &format!(
             "\n{} more lines are left out. `--format text` shows them all.\n",

@@ -19,7 +19,10 @@ pub(super) fn print(report: &Report, format: ReportFormat) -> Result<()> {
         ReportFormat::Json => print_json(report),
         ReportFormat::Markdown => output::print(&pull_request::report(report)),
         ReportFormat::Github => {
-            let annotations: String = report.findings().iter().map(annotate_finding).collect();
+            let mut annotations: String = report.findings().iter().map(annotate_finding).collect();
+            if let Some(offer) = report.offer_to_accept() {
+                annotations += &annotation("notice", "accept", &Diagnostic::new(offer.to_string()));
+            }
             output::print(&format!("{annotations}{}\n", report.summary()))
         }
     }

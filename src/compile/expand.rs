@@ -36,6 +36,7 @@ pub(crate) fn compile_message(
     let FieldType::Message(_, message) = linked.get(root) else {
         return Err(CompileError::NoColumns(linked.get(root).name().to_owned()).into());
     };
+    check_overrides(linked, root, "", &mapping.columns)?;
     let mut expansion = Expansion {
         linked,
         mapping,
@@ -75,10 +76,16 @@ pub(crate) fn compile_message(
 
 /// The help of these errors advises a `name` or an `ignore`, which some profiles' writers cannot follow.
 fn with_writers_caveat(error: Error, mapping: &Mapping) -> Error {
-    use SchemaError::{BadName, SameName, TooDeep, TooManyColumns};
+    use SchemaError::{BadName, OverriddenName, SameName, TooDeep, TooManyColumns};
     let advises_override = matches!(
         error.problem(),
-        Some(BadName { .. } | SameName { .. } | TooDeep(_) | TooManyColumns(_))
+        Some(
+            BadName { .. }
+                | OverriddenName { .. }
+                | SameName { .. }
+                | TooDeep(_)
+                | TooManyColumns(_)
+        )
     ) || matches!(
         error.problem(),
         Some(CompileError::Exposed { .. } | CompileError::Tangled(_))
@@ -126,7 +133,6 @@ impl<'a> Expansion<'a> {
         {
             return Ok(empty.clone());
         }
-        check_overrides(message, path, overrides)?;
         self.fields_visited += message.fields.len() + message.options.extra_fields.len();
         if self.fields_visited > MAX_FIELDS_VISITED {
             return Err(CompileError::Tangled(path.to_owned()).at(&message.position));

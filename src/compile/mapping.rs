@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::{CompileError, Profile};
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::ordered_map::OrderedMap;
-use crate::proto::{Field, FieldType, Message};
+use crate::proto::{Field, FieldType, Linked, Message, TypeId};
 use crate::schema::{Column, Kind, Mode, Type};
 use crate::source::Position;
 use crate::text::{dotted, suggest};
@@ -55,9 +55,23 @@ pub(crate) struct ColumnOverride {
 impl ColumnOverride {
     /// Whether it tags or ignores its field, or one inside that.
     pub fn protects(&self) -> bool {
-        self.ignore == Some(true)
-            || self.policy_tag.as_ref().is_some_and(|tag| !tag.is_empty())
-            || self.inner.values().any(Self::protects)
+        self.protects_own_field() || self.inner.values().any(Self::protects)
+    }
+
+    fn protects_own_field(&self) -> bool {
+        self.ignore == Some(true) || self.policy_tag.as_ref().is_some_and(|tag| !tag.is_empty())
+    }
+
+    /// The entries that the config has at or inside this one, which is at `path`.
+    fn written(&self, path: String) -> Vec<(String, &Self)> {
+        let mut found = Vec::new();
+        for (name, inner) in &self.inner {
+            found.extend(inner.written(dotted(&path, name)));
+        }
+        if self.is_written {
+            found.insert(0, (path, self));
+        }
+        found
     }
 }
 
@@ -126,27 +140,60 @@ pub(super) fn type_key(field: FieldType<'_>) -> &str {
     }
 }
 
-pub(crate) fn check_overrides(message: &Message, path: &str, overrides: &Overrides) -> Result<()> {
+/// Refuses every entry, at any depth, that names no field of the message.
+pub(crate) fn check_overrides(
+    linked: &Linked,
+    message: TypeId,
+    path: &str,
+    overrides: &Overrides,
+) -> Result<()> {
+    let mut errors = Vec::new();
+    find_stale(linked, message, path, overrides, &mut errors);
+    Error::first_of(errors).map_or(Ok(()), Err)
+}
+
+fn find_stale(
+    linked: &Linked,
+    id: TypeId,
+    parent: &str,
+    overrides: &Overrides,
+    errors: &mut Vec<Error>,
+) {
+    /// Each suggestion reads all of a message's names.
+    const MOST_SUGGESTIONS: usize = 100;
+    let FieldType::Message(_, message) = linked.get(id) else { return };
     if overrides.is_empty() {
-        return Ok(());
+        return;
     }
-    let names = || message.fields.iter().map(|field| &*field.name);
-    let known: HashSet<_> = names().collect();
-    let Some((name, entry)) = overrides.iter().find(|(name, _)| !known.contains(name.as_str()))
-    else {
-        return Ok(());
-    };
-    let is_reserved = message.reserved_names.contains(name);
-    let (path, message) = (dotted(path, name), message.name.to_string());
-    let choices = suggest(name, names());
-    let problem = if entry.protects() && is_reserved {
-        CompileError::ReservedProtectedField { path, message }
-    } else if entry.protects() {
-        CompileError::NoSuchProtectedField { path, message, choices }
-    } else {
-        CompileError::NoSuchField { path, message, help: choices }
-    };
-    Err(problem.at(&entry.position))
+    let fields: HashMap<_, _> = message.fields.iter().map(|field| (&*field.name, field)).collect();
+    for (name, entry) in overrides {
+        let path = dotted(parent, name);
+        match fields.get(name.as_str()).map(|field| linked.type_of(id, field)) {
+            Some(FieldType::Message(inner, _)) => {
+                find_stale(linked, inner, &path, &entry.inner, errors)
+            }
+            Some(_) => errors.extend(refuse_inner(&path, &entry.inner).err()),
+            None => {
+                let choices = if errors.len() < MOST_SUGGESTIONS {
+                    suggest(name, message.fields.iter().map(|field| &*field.name))
+                } else {
+                    "check its spelling".to_owned()
+                };
+                let is_reserved = message.reserved_names.contains(name);
+                for (path, written) in entry.written(path) {
+                    let (message, choices) = (message.name.to_string(), choices.clone());
+                    let problem = match (written.protects_own_field(), is_reserved) {
+                        (true, true) => CompileError::ReservedProtectedField { path, message },
+                        (true, false) => {
+                            CompileError::NoSuchProtectedField { path, message, choices }
+                        }
+                        (false, _) => CompileError::NoSuchField { path, message, help: choices },
+                    };
+                    errors.push(problem.at(&written.position));
+                }
+            }
+        }
+    }
 }
 
 pub(super) fn refuse_inner(path: &str, inner: &Overrides) -> Result<()> {

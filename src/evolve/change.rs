@@ -14,7 +14,7 @@ use crate::source::{Position, shown};
 #[derive(Clone, Debug)]
 pub struct Change {
     pub(super) kind: ChangeKind,
-    severity: Severity,
+    target: Target,
     column: String,
     position: Option<Position>,
     pub(super) remedy: Box<Remedy>,
@@ -56,7 +56,7 @@ impl Change {
     /// Whether it is safe, doubtful or refused.
     pub fn severity(&self) -> Severity {
         match self.permission {
-            None => self.severity,
+            None => self.kind.severity(self.target),
             Some(Permission::Waiver { .. }) => Severity::Info,
             #[cfg(feature = "bigquery")]
             Some(Permission::Consent) => Severity::Warning,
@@ -78,6 +78,14 @@ impl Change {
         self.help.get_or_init(|| help::of(&[self])).as_deref()
     }
 
+    /// Why it was accepted, if it was and a reason was given.
+    pub fn reason(&self) -> Option<&str> {
+        match &self.permission {
+            Some(Permission::Waiver { reason }) => reason.as_deref(),
+            _ => None,
+        }
+    }
+
     /// The line that causes the change.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_ref()
@@ -85,7 +93,7 @@ impl Change {
 
     pub(crate) fn to_column(column: &str, kind: ChangeKind, target: Target) -> Self {
         Self {
-            severity: kind.severity(target),
+            target,
             kind,
             column: column.to_owned(),
             position: None,
@@ -118,6 +126,11 @@ impl Change {
         self.help.take();
     }
 
+    pub(crate) fn edit_remedy(&mut self, edit: impl FnOnce(Remedy) -> Remedy) {
+        *self.remedy = edit(std::mem::take(&mut self.remedy));
+        self.help.take();
+    }
+
     pub(super) fn override_at(&mut self, place: OverridePlace) {
         self.remedy.place = Some(place);
         self.help.take();
@@ -125,6 +138,18 @@ impl Change {
 
     pub(crate) fn is_waived(&self) -> bool {
         matches!(self.permission, Some(Permission::Waiver { .. }))
+    }
+
+    /// Whether an `allow` entry could let it through. What a live table refuses stays refused.
+    pub(super) fn can_be_accepted(&self) -> bool {
+        self.target == Target::File
+            && self.remedy.config().is_some()
+            && !matches!(self.rule(), Rule::SchemaFileStale | Rule::LockMissing)
+    }
+
+    /// Whether `generate --accept` could.
+    pub(crate) fn can_enter_lock(&self) -> bool {
+        self.can_be_accepted() && self.remedy.has_lock()
     }
 
     pub(crate) fn is_refused(&self) -> bool {
@@ -152,7 +177,7 @@ impl fmt::Display for Change {
 
 impl Serialize for Change {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut change = serializer.serialize_struct("Change", 7)?;
+        let mut change = serializer.serialize_struct("Change", 8)?;
         change.serialize_field("rule", &self.rule())?;
         change.serialize_field("severity", &self.severity())?;
         change.serialize_field("column", self.column())?;
@@ -160,6 +185,9 @@ impl Serialize for Change {
         change.serialize_field("help", self.help().unwrap_or_default())?;
         change.serialize_field("file", &self.position().map(|position| shown(position.file())))?;
         change.serialize_field("line", &self.position().map(Position::line))?;
+        if let Some(reason) = self.reason() {
+            change.serialize_field("reason", reason)?;
+        }
         change.end()
     }
 }

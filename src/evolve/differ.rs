@@ -158,7 +158,7 @@ impl<'a> Differ<'a> {
         if ty != old.ty {
             let mut remedy = Remedy::new(&self.situation);
             if could_keep_type(old, new) {
-                remedy = remedy.overriding(new, path);
+                remedy = Remedy { can_keep_type: true, ..remedy.overriding(new, path) };
             }
             let kind = ChangeKind::TypeChanged { before: old.ty, after: ty };
             self.report(self.change(&path.columns, kind).at(&new.position).with_remedy(remedy));
@@ -226,6 +226,7 @@ impl<'a> Differ<'a> {
 fn could_keep_type(old: &Column, new: &Column) -> bool {
     let Some(field) = &new.origin else { return false };
     match (old.ty.kind, &old.source) {
+        _ if (old.mode == Mode::Repeated) != (new.mode == Mode::Repeated) => false,
         (Kind::Unknown, _) => false,
         (Kind::Record, _) => field.whole_message.is_some(),
         (kind, Some(source)) => {

@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ordered_map::OrderedMap;
 use crate::schema::TypeKey;
 use crate::source::shown;
-use crate::text::short_name;
+use crate::text::{short_name, some_of};
 
 /// A change, and the same change in other columns and tables.
 pub(crate) struct Finding<'a> {
@@ -42,8 +42,7 @@ enum Cause<'a> {
 
 fn cause_of<'a>(table: &TableReport, change: &'a Change) -> Option<Cause<'a>> {
     // A table that is about to be created is shown whole.
-    if table.changes.iter().take(2).any(|change| matches!(change.kind, ChangeKind::TableCreated(_)))
-    {
+    if table.is_created() {
         return None;
     }
     let source = change.remedy.field.as_ref().map(|(source, _)| source);
@@ -74,7 +73,7 @@ fn file_of(change: &Change) -> Option<&Path> {
 
 fn are_alike(a: &Change, b: &Change) -> bool {
     let is_same_kind = match file_of(a) {
-        Some(_) => std::mem::discriminant(&a.kind) == std::mem::discriminant(&b.kind),
+        Some(_) => true,
         None if a.values.is_some() => a.values == b.values,
         None => a.kind == b.kind,
     };
@@ -123,10 +122,9 @@ impl Finding<'_> {
         if self.others.is_empty() {
             return None;
         }
-        let files: Vec<_> =
-            self.others.iter().filter_map(|(_, change)| file_of(change)).map(shown).collect();
+        let files: Vec<_> = self.others.iter().filter_map(|(_, change)| file_of(change)).collect();
         if !files.is_empty() {
-            return Some(format!("also {}", files.join(", ")));
+            return Some(format!("also {}", some_of(&files, |path| shown(path))));
         }
         let mut tables_by_column: OrderedMap<_, Vec<_>> = Default::default();
         for (table, change) in &self.others {

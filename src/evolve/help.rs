@@ -1,10 +1,9 @@
-//! The help of each change. What follows its first line can be pasted as it is.
+//! The help of each change: advice in words, and then lines to paste. TOML comes last.
 
 use super::paste::{to_allow, to_override, to_reserve};
-use super::remedy::Remedy;
-use super::{Change, ChangeKind};
-use crate::schema::{ColumnSource, Kind, Mode};
-use crate::text::shell_word;
+use super::{Change, ChangeKind, accepting};
+use crate::schema::{Kind, Mode};
+use crate::text::quoted;
 
 const REPLACE_COLUMN: &str = "add a column under a new name and retire this one";
 const TAG_CONSENT: &str =
@@ -20,77 +19,130 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
     if change.permission.is_some() {
         return Some("this is allowed by a flag on the command line".to_owned());
     }
-    let remedy = &change.remedy;
-    let text = match &change.kind {
-        TypeChanged { before, .. } => {
+    let advise = |advice: &str| Help::new(changes, advice);
+    let help = match &change.kind {
+        TypeChanged { before, .. } if change.remedy.can_keep_type => {
             let condition = match before.kind {
                 Kind::Record => "If the field is still that message".to_owned(),
                 _ => format!("If your writers can send {before}"),
             };
-            or_else(
-                format!("restore the type, or {REPLACE_COLUMN}{}", or_migrate(remedy)),
-                &condition,
-                to_override(changes),
-            )
+            advise(&format!("restore the type, or {}", new_column_in_words(change)))
+                .or_override(&condition)
+                .or_change_table()
         }
-        CollationChanged { .. } => format!("restore the type, or {REPLACE_COLUMN}"),
+        TypeChanged { .. } => advise("restore the type").or_new_column().or_change_table(),
+        CollationChanged { .. } => advise("restore the type").or_new_column(),
         ModeChanged { before, after } if [before, after].contains(&&Mode::Repeated) => {
-            format!("keep it {before}, or {REPLACE_COLUMN}{}", or_migrate(remedy))
+            advise(&format!("keep it {before}")).or_new_column().or_change_table()
         }
-        ModeChanged { .. } if remedy.config().is_some() => or_else(
-            format!("make the field optional{}", or_migrate(remedy)),
-            "To keep the column NULLABLE",
-            to_override(changes),
-        ),
-        ModeChanged { .. } | RequiredColumnAdded(_) => match to_override(changes) {
-            Some(entry) => format!("make the field optional, or {entry}"),
-            None => "make it NULLABLE".to_owned(),
-        },
-        ColumnRemoved(_) => for_removal(changes),
+        ModeChanged { .. } | RequiredColumnAdded(_) if to_override(changes).is_none() => {
+            advise("make it NULLABLE").or_accept_undeployed()
+        }
+        ModeChanged { .. } => advise("make the field optional")
+            .or_override("To keep the column NULLABLE")
+            .or_change_table(),
+        RequiredColumnAdded(_) => advise("make the field optional")
+            .or_override("To make only the column NULLABLE")
+            .or_accept_undeployed(),
+        ColumnRemoved(_) if change.remedy.reserve.is_none() && !change.can_be_accepted() => {
+            advise("put the column back; it can stay unused")
+        }
+        ColumnRemoved(_) => advise("restore the field")
+            .or_reserve("To retire the column in the proto")
+            .or_accept("To retire the column with no edit of the proto", "retired"),
         ColumnRenamed { .. } => for_rename(changes),
-        ColumnMerged { .. } | ColumnDisplaced { .. } => or_else(
-format!("give each field its old name and number back; a new field needs a new name and number{}", or_migrate(remedy)),
+        ColumnMerged { .. } | ColumnDisplaced { .. } => advise(
+            "give each field its old name and number back; a new field needs a new name and number",
+        )
+        .or_pin_by_hand()
+        .or_migrate()
+        .or_accept(
             "If only numbers have moved, and each column still means the same",
-            to_allow(changes, "only the numbers moved"),
+            "only the numbers moved",
         ),
-        ColumnReused { before, .. } => for_reuse(changes, before.as_ref()),
-        ConversionChanged { .. } | FieldKindChanged { .. } | KeysChanged { .. } | EnumValuesRenamed(_) | EnumValuesRenumbered(_) => or_else(
-            format!("undo the edit, or {REPLACE_COLUMN}{}", or_migrate(remedy)),
-            "If every query can read both forms",
-            to_allow(changes, "queries read both forms"),
-        ),
-        TaggedFieldExposed { .. } | TaggedColumnReplaced { .. } => match to_override(changes) {
-            Some(entry) if remedy.config().is_some() => format!(
-                "`ignore = true` gives the field no column{}, and `policy_tag = \"\"` says that it is open on purpose. To tag it, {entry}", name_caveat(remedy)
-            ),
-            entry => {
-                or_else("tag the column, or leave the field out".to_owned(), "To tag it", entry)
-            }
-        },
-        IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => or_else(
-            "give the column a policy tag, or `policy_tag = \"\"` if it is open on purpose".to_owned(),
-            &format!("To leave the field out{}", name_caveat(remedy)),
-            to_override(changes),
-        ),
-        RedactedFieldExposed { .. } => or_else(
-            format!("give the column a policy tag, or ignore its field{}", name_caveat(remedy)),
-            "If it is open on purpose",
-            to_override(changes),
-        ),
-        PolicyTagUndeclared(_) => or_else(
-            "`policy_tag = \"\"` opens the column on purpose".to_owned(),
-            "To keep the tag",
-            to_override(changes),
-        ),
-        PolicyTagMissing { .. } | LiveGuardMissing { .. } | FormerTagMissing(_) => format!("{TAG_CONSENT} on the new column"),
-        FileStale(_) | FileMissing(_) | LockMissing(_) => format!("run {}, and commit what it writes", command(remedy, &["generate"])),
-        PartitioningChanged { .. } => {
-            "restore the setting, or give the entry a new `table`, apply it, and copy the rows with the SQL that `bqschemaupdater migrate TABLE --from OLD_TABLE` prints".to_owned()
+        ColumnReused { before, .. } => match before {
+            Some(before) => advise(&format!(
+                "choose another name; only the field with the number {} may come back",
+                before.number
+            )),
+            None => advise("choose another name"),
         }
-        ColumnNotDropped(_) => format!("see {} for the SQL that drops it, and keep the entry until every table has lost it", migrate(remedy)?),
-        kind => fixed_help(kind)?.to_owned(),
+        .or_override_by_name("To rename only the column")
+        .or_accept("If this field means what the column's old rows do", "the same data"),
+        ConversionChanged { .. }
+        | FieldKindChanged { .. }
+        | KeysChanged { .. }
+        | EnumValuesRenamed(_)
+        | EnumValuesRenumbered(_) => advise("undo the edit")
+            .or_new_column()
+            .or_migrate()
+            .or_accept("If every query can read both forms", "queries read both forms"),
+        PartitioningChanged { .. } => advise(
+            "restore the setting, or give the entry a new `table`, apply it, and copy the rows with the SQL that `bqschemaupdater migrate TABLE --from OLD_TABLE` prints",
+        )
+        .or_accept_undeployed(),
+        ColumnNotDropped(_) => advise(&format!(
+            "see `{}` for the SQL that drops it, and keep the entry until every table has lost it",
+            change.remedy.migrate_command()?
+        )),
+        FileStale(_) | FileMissing(_) | LockMissing(_) => advise(&format!(
+            "run `{}`, and commit what it writes",
+            change.remedy.command("generate")
+        )),
+        kind => match fixed_help(kind) {
+            Some(advice) => advise(advice),
+            None => for_protection(changes)?,
+        },
     };
-    Some(text)
+    Some(help.finish())
+}
+
+fn for_rename<'a>(changes: &'a [&'a Change]) -> Help<'a> {
+    let is_tagged = changes.iter().any(|change| change.remedy.lost_tag.is_some());
+    let start_anew =
+        format!("start a new column{}", if is_tagged { " with the same policy tag" } else { "" });
+    let reservable = changes[0].remedy.reserve.as_ref().and_then(|(_, names)| names.last());
+    let help = match reservable {
+        Some(name) if to_override(changes).is_some() => {
+            Help::new(changes, &format!("to {start_anew}, reserve the name {name}"))
+        }
+        _ => Help::new(changes, "restore the field").or_reserve(&format!("To {start_anew}")),
+    };
+    help.or_override_by_name("To keep the column")
+        .or_migrate()
+        .or_accept("For a new column with no edit of the proto", "a new column")
+}
+
+fn for_protection<'a>(changes: &'a [&'a Change]) -> Option<Help<'a>> {
+    use ChangeKind::*;
+    let (change, advise) = (changes[0], |advice: &str| Help::new(changes, advice));
+    let caveat = name_caveat(change);
+    Some(match &change.kind {
+        TaggedFieldExposed { .. } | TaggedColumnReplaced { .. } => match change.remedy.config() {
+            Some(_) => advise(&format!(
+                "`ignore = true` gives the field no column{caveat}, and `policy_tag = \"\"` says that it is open on purpose"
+            )),
+            None => advise("tag the column, or leave the field out"),
+        }
+        .or_override("To tag it")
+        .or_accept_if_declared_open(),
+        IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => {
+            advise("give the column a policy tag, or `policy_tag = \"\"` if it is open on purpose")
+                .or_override_by_name("To leave the field out")
+                .or_accept_if_declared_open()
+        }
+        RedactedFieldExposed { .. } => {
+            advise(&format!("give the column a policy tag, or ignore its field{caveat}"))
+                .or_override("If it is open on purpose")
+        }
+        PolicyTagUndeclared(_) => advise("`policy_tag = \"\"` opens the column on purpose")
+            .or_override("To keep the tag")
+            .or_accept("If another tool manages the tag", "another tool manages the tag"),
+        PolicyTagMissing { .. } | LiveGuardMissing { .. } | FormerTagMissing(_) => {
+            advise(&format!("{TAG_CONSENT} on the new column"))
+        }
+        _ => return None,
+    })
 }
 
 /// The help that is the same in every project.
@@ -120,7 +172,7 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
             "to keep it, run `bq update --expiration 0` on the table"
         }
         TableRemoved => {
-            "restore its entry if the table is still written to; otherwise its files can go too"
+            "restore its entry if the table is still written to. Otherwise any files that it has can go; run `generate` after you delete them"
         }
         TableMoved { .. } => {
             "if that is intended, copy over the rows that you need; otherwise restore the table's name"
@@ -132,90 +184,117 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
     })
 }
 
-/// The command that sees the project as this run does.
-fn command(remedy: &Remedy, words: &[&str]) -> String {
-    let arguments =
-        remedy.situation.iter().flat_map(|situation| &situation.arguments).map(String::as_str);
-    let words: Vec<_> = words.iter().copied().chain(arguments).map(shell_word).collect();
-    format!("`bqschemaupdater {}`", words.join(" "))
+/// A help that is being put together. Each `or_…` adds a way through, if the project has it.
+struct Help<'a> {
+    changes: &'a [&'a Change],
+    sentences: Vec<String>,
+    /// Each of these is a sentence that ends in lines to paste.
+    reservation: Option<String>,
+    entry: Option<String>,
 }
 
-/// `None` where there is no config, which `migrate` needs.
-fn migrate(remedy: &Remedy) -> Option<String> {
-    let config = remedy.config()?;
-    Some(match &config.env {
-        Some(env) => command(remedy, &["migrate", &config.key, "--env", env]),
-        None => command(remedy, &["migrate", &config.key]),
-    })
-}
-
-fn or_migrate(remedy: &Remedy) -> String {
-    migrate(remedy)
-        .map(|command| format!(". To change the table by SQL instead, see {command}"))
-        .unwrap_or_default()
-}
-
-/// `first`, and then `alternative` under its condition, if there is one.
-fn or_else(first: String, condition: &str, alternative: Option<String>) -> String {
-    match alternative {
-        Some(alternative) => format!("{first}. {condition}, {alternative}"),
-        None => first,
+impl<'a> Help<'a> {
+    fn new(changes: &'a [&'a Change], advice: &str) -> Self {
+        Self { changes, sentences: vec![advice.to_owned()], reservation: None, entry: None }
     }
-}
 
-fn for_removal(changes: &[&Change]) -> String {
-    if let Some(reservation) = to_reserve(changes) {
-        return format!("restore the field, or retire the column by adding {reservation}");
+    fn or_override(self, condition: &str) -> Self {
+        let entry = to_override(self.changes).map(|paste| format!("{condition}, {paste}"));
+        Self { entry, ..self }
     }
-    match to_allow(changes, "retired") {
-        Some(entry) => format!("restore it, or {entry}"),
-        None => "put the column back; it can stay unused".to_owned(),
-    }
-}
 
-fn for_rename(changes: &[&Change]) -> String {
-    let remedy = &changes[0].remedy;
-    let is_tagged = changes.iter().any(|change| change.remedy.lost_tag.is_some());
-    let with_tag = if is_tagged { " with the same policy tag" } else { "" };
-    let start_anew = format!("to start a new column{with_tag}");
-    let reservable = remedy.reserve.as_ref().and_then(|(_, names)| names.last());
-    match (to_override(changes), reservable) {
-        (Some(entry), Some(name)) => format!(
-            "{start_anew}, reserve the name {name}{}. To keep the column{}, {entry}",
-            or_migrate(remedy),
-            name_caveat(remedy)
-        ),
-        (Some(entry), None) => format!(
-            "{start_anew}, waive this rule with an `allow` entry{}. To keep the column{}, {entry}",
-            or_migrate(remedy),
-            name_caveat(remedy)
-        ),
-        (None, _) => {
-            let reservation = to_reserve(changes).map(|reservation| format!("add {reservation}"));
-            let alternative = reservation.or_else(|| to_allow(changes, "a new column"));
-            or_else(
-                format!("restore the field{}", or_migrate(remedy)),
-                &format!("Or, {start_anew}"),
-                alternative,
-            )
+    /// For an override that renames the column or leaves it out, which some writers cannot follow.
+    fn or_override_by_name(self, condition: &str) -> Self {
+        let caveat = name_caveat(self.changes[0]);
+        self.or_override(&format!("{condition}{caveat}"))
+    }
+
+    fn or_new_column(mut self) -> Self {
+        self = self.or_override_by_name("To retire the column and give the field a new one");
+        if self.entry.is_none() {
+            self.sentences[0] += &format!(", or {REPLACE_COLUMN}");
         }
+        self
+    }
+
+    fn or_reserve(self, condition: &str) -> Self {
+        let reservation = to_reserve(self.changes).map(|paste| format!("{condition}, add {paste}"));
+        Self { reservation, ..self }
+    }
+
+    /// Which field is which is in doubt here, so no override is offered ready to paste.
+    fn or_pin_by_hand(mut self) -> Self {
+        if self.changes[0].remedy.config().is_some() {
+            self.sentences.push("A `name` override on each field does the same".to_owned());
+        }
+        self
+    }
+
+    fn or_migrate(mut self) -> Self {
+        if let Some(command) = self.changes[0].remedy.migrate_command() {
+            self.sentences.push(format!("To change the table by SQL instead, see `{command}`"));
+        }
+        self
+    }
+
+    /// For a change of shape, which `apply` refuses whether or not it is accepted.
+    fn or_change_table(self) -> Self {
+        self.or_migrate().or_accept_undeployed()
+    }
+
+    fn or_accept_undeployed(self) -> Self {
+        self.or_accept("If the old form never reached a table", "never deployed")
+    }
+
+    /// `policy_tag = ""` covers only what a whole message held when it was written.
+    fn or_accept_if_declared_open(self) -> Self {
+        if !self.changes.iter().any(|change| change.remedy.is_declared_open) {
+            return self;
+        }
+        self.or_accept("It says so already, but not of this field. To open that too", "open")
+    }
+
+    /// This comes last, since a project with no lock pastes an `allow` entry unless it has an override
+    /// to paste. `reason` is that entry's.
+    fn or_accept(mut self, condition: &str, reason: &str) -> Self {
+        let first = self.changes[0];
+        if first.can_enter_lock() {
+            let flags = accepting::short_flags(self.changes);
+            self.sentences.push(format!("{condition}, pass `{flags}` to `generate`"));
+        } else if first.can_be_accepted() && self.entry.is_some() {
+            self.sentences.push(format!("{condition}, waive this rule with an `allow` entry"));
+        } else if first.can_be_accepted() {
+            self.entry =
+                to_allow(self.changes, reason).map(|paste| format!("{condition}, {paste}"));
+        }
+        self
+    }
+
+    fn finish(self) -> String {
+        let mut text = self.sentences.join(". ");
+        let mut separator = ". ";
+        for paste in self.reservation.iter().chain(&self.entry) {
+            text += separator;
+            text += paste;
+            separator = "\n";
+        }
+        text
     }
 }
 
-fn for_reuse(changes: &[&Change], before: Option<&ColumnSource>) -> String {
-    let first = match before {
-        Some(before) => format!("choose another name; only the field with the number {} may come back", before.number),
-        None => "choose another name; if this is the field that the column had, waive this rule with an `allow` entry".to_owned(),
-    };
-    or_else(
-        first,
-        &format!("To rename only the column{}", name_caveat(&changes[0].remedy)),
-        to_override(changes),
-    )
+fn new_column_in_words(change: &Change) -> String {
+    match &change.remedy.new_column {
+        Some(column) if change.remedy.config().is_some() => format!(
+            "give the field a new column with the override `name = {}`{}",
+            quoted(&column.name),
+            name_caveat(change)
+        ),
+        _ => REPLACE_COLUMN.to_owned(),
+    }
 }
 
-fn name_caveat(remedy: &Remedy) -> String {
-    match remedy.situation.as_ref().and_then(|situation| situation.writer_by_name) {
+fn name_caveat(change: &Change) -> String {
+    match change.remedy.situation.as_ref().and_then(|situation| situation.writer_by_name) {
         Some(writer) => format!(
             " (your writers must then convert each row, since {writer} matches fields by name)"
         ),

@@ -1,5 +1,6 @@
 //! Two shapes to typed changes, the rule catalogue, and the wording of both.
 
+mod accepting;
 mod change;
 mod differ;
 mod dropped;
@@ -25,13 +26,15 @@ pub(crate) use dropped::Dropped;
 pub use kind::{ChangeKind, KeyChange};
 pub(crate) use metadata::Descriptions;
 pub(crate) use path::Path;
-pub(crate) use remedy::{ConfigTable, Pin, Remedy, Reservation, Situation};
+pub(crate) use remedy::{
+    ConfigTable, InlineValues, NewColumn, Pin, Remedy, Reservation, Situation,
+};
 pub(crate) use report::Refusal;
 pub use report::{Report, TableReport};
 pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
 #[cfg(feature = "cli")]
-pub(crate) use {finding::Finding, paste::to_allow, report::diff};
+pub(crate) use {accepting::migrated_command, finding::Finding, paste::to_allow, report::diff};
 #[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 

@@ -7,7 +7,7 @@ use super::path::Path;
 use super::{Change, ChangeKind, Descriptions, Dropped};
 use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
 use crate::source::Position;
-use crate::text::short_name;
+use crate::text::{shell_word, short_name};
 
 /// What judging a table, and advising on it, must know of its project.
 #[derive(Debug, Default)]
@@ -17,6 +17,8 @@ pub(crate) struct Situation {
     pub reservation: Reservation,
     pub descriptions: Descriptions,
     pub dropped: Dropped,
+    /// The columns that the table is partitioned or clustered by, which cannot be retired.
+    pub layout_columns: Vec<String>,
     /// The profile's writer, if that pairs fields with columns by name and so knows no overrides.
     pub writer_by_name: Option<&'static str>,
     /// The arguments that make another command see what this run sees.
@@ -39,8 +41,7 @@ pub(crate) struct ConfigTable {
     pub file_name: String,
     pub key: String,
     pub env: Option<String>,
-    /// Its `allow` list, if that is written inline, where TOML lets no `[[…]]` section extend it.
-    pub inline_allow: Option<Position>,
+    pub inline_values: Arc<InlineValues>,
     /// The config's `[types]`, if it has that.
     pub types_line: Option<Position>,
     /// The config's `[policy_tags]`.
@@ -48,6 +49,10 @@ pub(crate) struct ConfigTable {
     /// Every table of the config is being judged, so it is known what a shared entry would change.
     pub is_among_all: bool,
 }
+
+/// The tables and lists that a config writes in braces or brackets, by their keys. TOML lets no later
+/// section extend them.
+pub(crate) type InlineValues = BTreeMap<Vec<String>, Position>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Remedy {
@@ -62,6 +67,20 @@ pub(crate) struct Remedy {
     pub(super) lost_tag: Option<String>,
     /// For a renamed RECORD, what else was renamed inside it.
     pub(super) inner_pins: Vec<Pin>,
+    /// Whether a `type` override would leave the column as it was.
+    pub(super) can_keep_type: bool,
+    /// A column that the field could fill instead, which would retire this one.
+    pub(super) new_column: Option<NewColumn>,
+    /// Whether the column has `policy_tag = ""`.
+    pub(super) is_declared_open: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewColumn {
+    /// No column of its RECORD has ever had this name.
+    pub name: String,
+    /// A new column cannot be, so the override must also relax it.
+    pub is_required: bool,
 }
 
 /// An override that keeps a renamed field in its old column.
@@ -79,7 +98,7 @@ impl Pin {
     }
 
     pub(super) fn overrides(&self) -> Overrides {
-        self.remedy.to_keep_name(&self.name)
+        self.remedy.to_name(&self.name)
     }
 }
 
@@ -103,12 +122,56 @@ impl Remedy {
         self.situation.as_ref()?.config.as_ref()
     }
 
+    pub(super) fn has_lock(&self) -> bool {
+        self.situation.as_ref().is_some_and(|own| own.reservation == Reservation::NameOrNumber)
+    }
+
+    /// The command that sees the project as this run does. `start` is quoted for a shell already.
+    pub(super) fn command(&self, start: &str) -> String {
+        let mut command = format!("bqschemaupdater {start}");
+        for argument in self.situation.iter().flat_map(|situation| &situation.arguments) {
+            command += &format!(" {}", shell_word(argument));
+        }
+        command
+    }
+
+    /// `None` where there is no config, which `migrate` needs.
+    pub(super) fn migrate_command(&self) -> Option<String> {
+        let config = self.config()?;
+        let mut start = format!("migrate {}", shell_word(&config.key));
+        if let Some(env) = &config.env {
+            start += &format!(" --env {}", shell_word(env));
+        }
+        Some(self.command(&start))
+    }
+
+    pub fn in_situation(self, situation: &Arc<Situation>) -> Self {
+        Self { situation: Some(situation.clone()), ..self }
+    }
+
     pub fn overriding(self, column: &Column, path: &Path) -> Self {
         let place = match column.config_entry() {
             Some(entry) => Some(OverridePlace::Entry(entry.position.clone())),
             None => path.fields.clone().map(OverridePlace::Path),
         };
-        Self { place, field: column.source.clone().zip(column.origin.clone()), ..self }
+        let field = column.source.clone().zip(column.origin.clone());
+        Self { place, field, is_declared_open: column.is_declared_open(), ..self }
+    }
+
+    pub fn without_override(self) -> Self {
+        Self { place: None, can_keep_type: false, ..self }
+    }
+
+    /// Adds the way to a new column, which `other` has.
+    pub fn or(self, other: &Self) -> Self {
+        match other.new_column {
+            Some(_) => Self { can_keep_type: self.can_keep_type, ..other.clone() },
+            None => self,
+        }
+    }
+
+    pub fn starting(self, new_column: NewColumn) -> Self {
+        Self { new_column: Some(new_column), ..self }
     }
 
     pub fn reserving(self, reserve: Option<(Arc<MessageOrigin>, Vec<String>)>) -> Self {
@@ -122,9 +185,18 @@ impl Remedy {
         Self { place: own.place, field: own.field, inner_pins: pins.collect(), ..self }
     }
 
-    fn to_keep_name(&self, name: &str) -> Overrides {
+    fn to_name(&self, name: &str) -> Overrides {
         let tag = self.lost_tag.clone().map(|tag| (OverrideKey::PolicyTag, tag));
         [(OverrideKey::Name, name.to_owned())].into_iter().chain(tag).collect()
+    }
+
+    fn to_start_column(&self) -> Overrides {
+        let Some(NewColumn { name, is_required }) = &self.new_column else { return Vec::new() };
+        let mut overrides = self.to_name(name);
+        if *is_required {
+            overrides.push((OverrideKey::Mode, Mode::Nullable.to_string()));
+        }
+        overrides
     }
 
     pub fn carrying_tags(self, old: &Column, successor: &Column) -> Self {
@@ -145,15 +217,14 @@ impl Change {
         use OverrideKey as Key;
         let name = short_name(self.column());
         match &self.kind {
-            TypeChanged { before, .. } => vec![(Key::Type, before.to_string())],
+            TypeChanged { before, .. } if self.remedy.can_keep_type => {
+                vec![(Key::Type, before.to_string())]
+            }
             ModeChanged { before: Mode::Nullable, after: Mode::Required }
             | RequiredColumnAdded(_) => {
                 vec![(Key::Mode, Mode::Nullable.to_string())]
             }
-            ColumnRenamed { .. } => self.remedy.to_keep_name(name),
-            ColumnReused { after: Some(after), .. } => {
-                vec![(Key::Name, format!("{name}_{}", after.number))]
-            }
+            ColumnRenamed { .. } => self.remedy.to_name(name),
             TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
             PolicyTagUndeclared(tags) => {
                 tags.iter().map(|tag| (Key::PolicyTag, tag.clone())).collect()
@@ -165,7 +236,7 @@ impl Change {
                 vec![(Key::Ignore, true.to_string())]
             }
             RedactedFieldExposed { .. } => vec![(Key::PolicyTag, String::new())],
-            _ => Vec::new(),
+            _ => self.remedy.to_start_column(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use serde::ser::{SerializeStruct, Serializer};
 
 use super::finding::Finding;
 use super::{Change, ChangeKind, Rule, Severity, wording};
@@ -28,12 +29,28 @@ impl TableReport {
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
+
+    /// Only a new dataset is listed before the table itself.
+    pub(super) fn is_created(&self) -> bool {
+        self.changes.iter().take(2).any(|change| matches!(change.kind, ChangeKind::TableCreated(_)))
+    }
 }
 
 /// The changes of some tables. It prints as the CLI's text report, and serializes as its JSON.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) tables: Vec<TableReport>,
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut report = serializer.serialize_struct("Report", 2)?;
+        report.serialize_field("tables", &self.tables)?;
+        if let Some(command) = self.accept_command() {
+            report.serialize_field("accept", &command)?;
+        }
+        report.end()
+    }
 }
 
 /// A report with a refused change, as an error.
@@ -103,19 +120,37 @@ impl Report {
 
     /// One line, such as `2 tables: 1 change, 1 refused.`
     pub fn summary(&self) -> String {
-        let count = |wanted: fn(&Change) -> bool| self.changes().filter(|(_, c)| wanted(c)).count();
-        let safe = count(|change| change.writes() && !change.is_refused());
-        let warnings = count(|change| change.severity() == Severity::Warning);
-        let refused = count(Change::is_refused);
+        let (mut safe, mut accepted, mut warnings, mut refused, mut is_stale) = (0, 0, 0, 0, false);
+        for table in &self.tables {
+            for change in &table.changes {
+                warnings += usize::from(change.severity() == Severity::Warning);
+                match change.rule() {
+                    Rule::SchemaFileStale => is_stale |= change.is_refused(),
+                    _ if change.is_refused() => refused += 1,
+                    _ if change.is_waived() => accepted += 1,
+                    Rule::TableAdded | Rule::DatasetAdded => safe += 1,
+                    // A new table is one change, also where its columns are listed.
+                    _ => safe += usize::from(change.writes() && !table.is_created()),
+                }
+            }
+        }
         let mut parts = Vec::new();
-        if safe > 0 || refused == 0 {
-            parts.push(if safe == 0 { "no changes".to_owned() } else { counted(safe, "change") });
+        if safe > 0 {
+            parts.push(counted(safe, "change"));
+        } else if accepted == 0 && refused == 0 {
+            parts.push("no changes".to_owned());
+        }
+        if accepted > 0 {
+            parts.push(format!("{accepted} accepted"));
         }
         if warnings > 0 {
             parts.push(counted(warnings, "warning"));
         }
         if refused > 0 {
             parts.push(format!("{refused} refused"));
+        }
+        if is_stale {
+            parts.push("files out of date".to_owned());
         }
         format!("{}: {}.", counted(self.tables.len(), "table"), parts.join(", "))
     }
@@ -188,6 +223,13 @@ impl Report {
         warnings
     }
 
+    pub(crate) fn offer_to_accept(&self) -> Option<Lines> {
+        let mut lines = Lines::default();
+        lines.push(Tone::Plain, "If every refused change was meant, record that in the lock:");
+        lines.push(Tone::Help, &format!("  {}", self.accept_command()?));
+        Some(lines)
+    }
+
     pub(crate) fn lines(&self) -> Lines {
         let findings = self.findings();
         let mut lines = diff(&findings);
@@ -196,6 +238,10 @@ impl Report {
                 lines.append(finding.lines());
                 lines.push_blank();
             }
+        }
+        if let Some(offer) = self.offer_to_accept() {
+            lines.append(offer);
+            lines.push_blank();
         }
         lines.push(Tone::Plain, &self.summary());
         lines

@@ -18,8 +18,8 @@ pub(crate) fn headline(change: &Change) -> String {
         line = format!("{} {line}", change.column());
     }
     match &change.permission {
-        Some(Permission::Waiver { reason: Some(reason) }) => format!("{line} (allowed: {reason})"),
-        Some(Permission::Waiver { reason: None }) => format!("{line} (allowed)"),
+        Some(Permission::Waiver { reason: Some(reason) }) => format!("{line} (accepted: {reason})"),
+        Some(Permission::Waiver { reason: None }) => format!("{line} (accepted)"),
         _ => line,
     }
 }

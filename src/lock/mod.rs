@@ -21,6 +21,7 @@ mod places;
 mod protected;
 mod reach;
 mod record;
+mod request;
 mod retirement;
 mod review;
 pub(crate) mod text;
@@ -36,6 +37,8 @@ pub(crate) use accept::{Allow, Grounds, Waivers};
 pub(crate) use facts::{Later, Layout, Origin, SharedFacts, Status, TableFacts};
 pub(crate) use places::Places;
 pub(crate) use protected::{FieldId, Protection, Reason, protections_in};
+pub use request::Accept;
+pub(crate) use request::Requests;
 pub(crate) use review::{Case, Protos, Review, Scope};
 pub(crate) use types::{Form, Member, StoredType, Types, share_unchanged, stored_types};
 

@@ -16,7 +16,8 @@ pub(crate) struct Protection {
 /// A field, wherever its message is used.
 ///
 /// The fields of a map's entry and of Google's well-known types are nobody's own. They are known by
-/// the field that holds them, so that a tag on one `StringValue` says nothing of the others.
+/// the field that holds them, so that a tag on one `StringValue` says nothing of the others. A field
+/// of a message that has no column at all is known in both ways, since no column leads to it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FieldId {
     pub message: Arc<str>,
@@ -62,10 +63,15 @@ impl FieldId {
             Some((holder, conversion))
                 if *conversion == Conversion::MapEntries || is_well_known(&self.message) =>
             {
-                Self { inner: [&holder.inner[..], &[self.number]].concat(), ..holder.clone() }
+                holder.part(self.number)
             }
             _ => self,
         }
+    }
+
+    /// The field of this number inside this one.
+    pub(super) fn part(&self, number: i32) -> Self {
+        Self { inner: [&self.inner[..], &[number]].concat(), ..self.clone() }
     }
 
     pub fn full_name(&self) -> String {
@@ -96,7 +102,7 @@ fn add_protections(record: &Schema, holder: Holder, found: &mut Vec<Protection>)
         add_protections(&column.fields, holder_of(column, &field), found);
     }
     if let Some(message) = &record.origin {
-        add_ignored(message, holder, &mut Vec::new(), found);
+        add_ignored(message, holder, None, &mut Vec::new(), found);
     }
 }
 
@@ -104,21 +110,29 @@ fn leaves_out_fields(record: &Schema) -> bool {
     record.origin.as_ref().is_some_and(|message| !message.left_out.is_empty())
 }
 
-/// `seen` holds the empty messages that have been searched, since one may be reached in many ways.
+/// `way_in` leads to the message, if that has no column. `seen` holds the empty messages that have
+/// been searched, since one may be reached in many ways.
 fn add_ignored(
     message: &MessageOrigin,
     holder: Holder,
+    way_in: Option<&FieldId>,
     seen: &mut Vec<*const MessageOrigin>,
     found: &mut Vec<Protection>,
 ) {
     for left_out in &message.left_out {
         let field = FieldId::new(&message.name, &left_out.field, left_out.number).within(holder);
+        let as_part = way_in.map(|outer| outer.part(left_out.number));
         match &left_out.empty_message {
-            None => found.push(Protection { field, reason: Reason::Ignored }),
+            None => {
+                let fields = [field].into_iter().chain(as_part);
+                found.extend(fields.map(|field| Protection { field, reason: Reason::Ignored }));
+            }
             // It may be empty because all its fields are ignored.
             Some(inner) if !inner.left_out.is_empty() && !seen.contains(&Arc::as_ptr(inner)) => {
                 seen.push(Arc::as_ptr(inner));
-                add_ignored(inner, Some((&field, &Conversion::Record)), seen, found);
+                let (holder, way_in) =
+                    ((&field, &Conversion::Record), as_part.as_ref().unwrap_or(&field));
+                add_ignored(inner, Some(holder), Some(way_in), seen, found);
             }
             Some(_) => {}
         }

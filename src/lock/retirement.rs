@@ -7,8 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::identify::{self, Identified, Successor};
 use crate::evolve::{Reservation, meaning};
 use crate::schema::{
-    ByName, Column, ColumnSource, Conversion, LeftOut, MessageOrigin, Mode, OverrideKey, Schema,
-    fold_case,
+    ByName, Column, ColumnSource, Conversion, LeftOut, MessageOrigin, Mode, Schema, fold_case,
 };
 use crate::text::is_identifier;
 
@@ -108,7 +107,13 @@ impl<'a> Retirements<'a> {
                 Some(record) => self.unretired_in(column, &record).is_empty(),
                 None => field.empty_message.is_none(),
             },
-            None => false,
+            // A field that has taken this one's name has been given a column of its own.
+            None => match self.by_name.get(&self.key(&column.name)) {
+                Some(Successor::Column(taker)) => {
+                    taker.name_override().is_some() && starts_anew(taker, siblings)
+                }
+                _ => false,
+            },
         };
         if is_retired { Fate::Retired } else { Fate::Removed }
     }
@@ -174,8 +179,7 @@ pub(super) fn fits(old: &Column, new: &Column) -> bool {
 
 /// Whether a `name` override gives a new column to a field that no longer fits its old one.
 fn is_retyped(old: &Column, new: &Column) -> bool {
-    let mut entries = new.config_entry().into_iter().chain(new.shared_entry());
-    entries.any(|entry| entry.keys.contains(&OverrideKey::Name)) && !fits(old, new)
+    new.name_override().is_some() && !fits(old, new)
 }
 
 /// Whether a field that moves to this column meets no other field's data there.

@@ -12,7 +12,7 @@ use super::{
     Later, Member, Protection, SharedFacts, Status, StoredType, TableFacts, Types, protections_in,
     record,
 };
-use crate::evolve::{Change, ChangeKind, Path, Remedy, Situation, Target};
+use crate::evolve::{Change, ChangeKind, Path, Situation, Target};
 use crate::parallel;
 use crate::schema::{Schema, fold_case};
 
@@ -179,7 +179,8 @@ fn reuse_of_dropped_name(path: &str, today: &Schema, situation: &Arc<Situation>)
     let (column, path) = Path::find(today, path)?;
     let kind = ChangeKind::ColumnReused { before: None, after: column.source.clone() };
     let change = Change::to_column(&path.columns, kind, Target::File).at(&column.position);
-    Some(change.with_remedy(Remedy::new(situation).overriding(column, &path)))
+    let is_taken = |name: &str| today.has(&|other| fold_case(&other.name) == fold_case(name));
+    Some(change.with_remedy(judge::to_new_column(column, &path, &is_taken, situation)))
 }
 
 /// Judges what the columns hold: enum values, JSON keys and protected fields. `columns` are today's,

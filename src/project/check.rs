@@ -8,11 +8,12 @@ use super::evidence::Evidence;
 use super::git::History;
 use super::on_disk::report_of;
 use super::update::Update;
-use super::verdict::{Judgement, NO_REQUESTS, Requests, Verdict};
+use super::verdict::{Judgement, Verdict};
 use super::{Project, ProjectError};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target};
 use crate::files::Files;
+use crate::lock::{Accept, Requests};
 use crate::parallel;
 use crate::source::Source;
 
@@ -88,7 +89,7 @@ impl Project {
     pub fn check(&self) -> Result<Check> {
         let history = self.history()?;
         let evidence = Evidence::of_history(self, &history)?;
-        let mut review = self.review(&history, &evidence, NO_REQUESTS)?;
+        let mut review = self.review(&history, &evidence, &Requests::default())?;
         if let Some(update) = &review.update {
             update.report(&mut review.judgement.verdicts, Target::File);
         }
@@ -105,6 +106,18 @@ impl Project {
 
     /// Brings the files in `schema_dir` up to date, unless a change is refused.
     pub fn generate(&self) -> Result<Generated> {
+        self.generate_with(&Requests::default())
+    }
+
+    /// Does the same, and records in the lock that these changes were meant.
+    ///
+    /// It is an error if a rule or a pattern matches nothing. If another change is still refused,
+    /// nothing is written.
+    pub fn generate_accepting(&self, accept: &Accept) -> Result<Generated> {
+        self.generate_with(&Requests::of(accept)?)
+    }
+
+    fn generate_with(&self, requests: &Requests) -> Result<Generated> {
         if self.config.schema_dir.is_none() {
             return Err(ConfigError::NoSchemaDir.into());
         }
@@ -112,8 +125,9 @@ impl Project {
             return Err(ProjectError::GeneratingStaged.into());
         }
         let history = self.history()?;
-        let review = self.review(&history, &Evidence::of_history(self, &history)?, NO_REQUESTS)?;
+        let review = self.review(&history, &Evidence::of_history(self, &history)?, requests)?;
         let (report, mut written) = (review.report(), Vec::new());
+        requests.refuse_unmatched(&report)?;
         if let Some(update) = review.update.filter(|_| !report.is_refused()) {
             self.forget_refusals();
             written = update.write(&review.judgement.verdicts)?;
@@ -139,7 +153,7 @@ impl Project {
         &self,
         history: &History,
         evidence: &Evidence,
-        requests: Requests,
+        requests: &Requests,
     ) -> Result<Review<'_>> {
         let mut judgement = self.judge(evidence, requests)?;
         if let Some(head) = &history.descendant

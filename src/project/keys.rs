@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::config::{Config, ConfigError, Entry};
 use crate::compile::{Profile, check_overrides};
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::ordered_map::OrderedMap;
 use crate::proto::{FieldType, Linked};
 use crate::text::{dotted, nearest, suggest};
@@ -20,29 +20,28 @@ pub(super) fn check_field_keys(
         return Ok(());
     }
     let others;
-    let mut types: OrderedMap<_, _> = linked.types().map(|ty| (ty.name(), ty)).collect();
+    let mut types: OrderedMap<_, _> = linked.types().map(|ty| (ty.name(), (linked, ty))).collect();
     if !fields.keys().all(|message| types.contains_key(message.as_str())) {
         others = link_others()?;
-        types.extend(others.types().map(|ty| (ty.name(), ty)));
+        types.extend(others.types().map(|ty| (ty.name(), (&others, ty))));
     }
+    let mut errors = Vec::new();
     for (name, overrides) in fields.iter() {
-        if let Some(FieldType::Message(_, message)) = types.get(name.as_str()) {
-            check_overrides(message, name, overrides)?;
-        } else if let Some((field, entry)) = overrides.first_key_value() {
+        if let Some(&(linked, FieldType::Message(id, _))) = types.get(name.as_str()) {
+            errors.extend(check_overrides(linked, id, name, overrides).err());
+        } else {
             let messages = types
                 .values()
-                .filter(|ty| matches!(ty, FieldType::Message(..)))
-                .map(|ty| ty.name());
+                .filter(|(_, ty)| matches!(ty, FieldType::Message(..)))
+                .map(|(_, ty)| ty.name());
             let help = suggest(name, messages);
-            let problem = ConfigError::UnusedMessage {
-                key: dotted(name, field),
-                message: name.clone(),
-                help,
-            };
-            return Err(problem.at(&entry.position));
+            for (field, entry) in overrides {
+                let (key, message, help) = (dotted(name, field), name.clone(), help.clone());
+                errors.push(ConfigError::UnusedMessage { key, message, help }.at(&entry.position));
+            }
         }
     }
-    Ok(())
+    Error::first_of(errors).map_or(Ok(()), Err)
 }
 
 /// A `[types]` key that no table uses may be there for later, unless it looks like a slip.

@@ -4,12 +4,12 @@ use foldhash::HashSet;
 
 use super::Project;
 use super::evidence::Evidence;
-use super::verdict::{Judgement, NO_REQUESTS, Verdict};
+use super::verdict::{Judgement, Verdict};
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, to_allow};
+use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, migrated_command, to_allow};
 use crate::export::migration::{IngestionTimes, comment, copy, in_place};
-use crate::lock::compare;
 use crate::lock::trace::{add_enum_values, add_sources, forget_other_fields};
+use crate::lock::{Requests, compare};
 use crate::schema::{Schema, Standing};
 use crate::table::{LiveTable, Store, TableId};
 use crate::text::nearest;
@@ -73,7 +73,11 @@ impl Project {
                 )
         };
         let settled: Vec<_> = verdict.changes.iter().filter(is_settled).collect();
-        if let Some(entries) = to_allow(&settled, "migrated by SQL") {
+        if let Some(command) = migrated_command(&settled) {
+            sql += &comment(&format!(
+                "Once every environment's table is changed, record that with:\n{command}"
+            ));
+        } else if let Some(entries) = to_allow(&settled, "migrated by SQL") {
             sql += &comment(&format!(
                 "Once every environment's table is changed, `check` passes if you {entries}"
             ));
@@ -148,7 +152,7 @@ impl Project {
     }
 
     fn judge_as_check_does(&self) -> Result<Judgement<'_>> {
-        self.judge(&Evidence::of_history(self, &self.history()?)?, NO_REQUESTS)
+        self.judge(&Evidence::of_history(self, &self.history()?)?, &Requests::default())
     }
 }
 

@@ -35,7 +35,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::compile::compile_message;
 use crate::diagnostic::{Diagnostic, without_repeats};
-use crate::error::{Problem, Result, problem_kind};
+use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::Report;
 use crate::files::{Disk, Files};
 use crate::parallel;
@@ -250,12 +250,20 @@ impl Project {
         let (workspace, set_warning) = open_workspace(&config, files, parsed)?;
         let (all, surveyed) = entries::of(&config, &workspace)?;
         let (selected, unselected): (Vec<_>, Vec<_>) = all.into_iter().partition(is_selected);
-        let Compilation { tables, mut warnings, mut inputs, linked } =
-            compile_entries(&workspace, selected)?;
+        let (linked, mut inputs) = link_entries(&workspace, &selected)?;
+        let link_others = || Ok(link_entries(&workspace, &unselected)?.0);
+        let stale_fields = keys::check_field_keys(&config, &linked, link_others).err();
+        let compiled = compile_linked(linked, selected);
+        // One run names every entry that an edit of the protos has left behind.
+        if let Some(error) =
+            Error::first_of(compiled.as_ref().err().cloned().into_iter().chain(stale_fields))
+        {
+            return Err(error);
+        }
+        let Compilation { tables, mut warnings, linked } = compiled?;
         if unselected.is_empty() {
             keys::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
         }
-        keys::check_field_keys(&config, &linked, || Ok(link_entries(&workspace, &unselected)?.0))?;
         warnings.extend(set_warning);
         inputs.extend(config.path.iter().cloned().chain(surveyed));
         let cache = workspace.cache();
@@ -339,7 +347,6 @@ pub(crate) fn roots(config: &Config, files: &dyn Files) -> Result<Roots> {
 struct Compilation {
     tables: Vec<ProjectTable>,
     warnings: Vec<Diagnostic>,
-    inputs: Vec<PathBuf>,
     linked: Linked,
 }
 
@@ -352,14 +359,24 @@ fn link_entries(workspace: &Workspace, entries: &[Entry]) -> Result<(Linked, Vec
 }
 
 fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compilation> {
-    let (linked, inputs) = link_entries(workspace, &entries)?;
+    compile_linked(link_entries(workspace, &entries)?.0, entries)
+}
+
+fn compile_linked(linked: Linked, entries: Vec<Entry>) -> Result<Compilation> {
     let jobs: Vec<_> = entries.iter().zip(&linked.roots).collect();
-    let compiled = parallel::try_map(&jobs, |(entry, root)| {
+    let compiled = parallel::map(&jobs, |(entry, root)| {
         compile_message(&linked, **root, &entry.mapping)
             .map_err(|error| error.or_at(entry.message_line.as_ref()))
-    })?;
+    });
+    if let Some(error) =
+        Error::first_of(compiled.iter().filter_map(|one| one.as_ref().err().cloned()))
+    {
+        return Err(error);
+    }
     let (mut tables, mut warnings) = (Vec::new(), Vec::new());
-    for ((entry, compiled), &root) in entries.into_iter().zip(compiled).zip(&linked.roots) {
+    for ((entry, compiled), &root) in
+        entries.into_iter().zip(compiled.into_iter().flatten()).zip(&linked.roots)
+    {
         if let Some((path, line)) =
             entry.dropped.paths().find(|(path, _)| compiled.schema.find_path(path).is_some())
         {
@@ -372,5 +389,5 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
         tables.push(ProjectTable { entry, schema: Arc::new(compiled.schema), settings, root });
         warnings.extend(compiled.warnings);
     }
-    Ok(Compilation { tables, warnings: without_repeats(warnings), inputs, linked })
+    Ok(Compilation { tables, warnings: without_repeats(warnings), linked })
 }

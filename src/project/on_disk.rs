@@ -5,9 +5,10 @@ use std::sync::PoisonError;
 use super::Project;
 use super::baseline::Conflicts;
 use super::evidence::Evidence;
-use super::verdict::{Judgement, NO_REQUESTS, Verdict};
+use super::verdict::{Judgement, Verdict};
 use crate::error::Result;
 use crate::evolve::{Change, Refusal, Report, TableReport, Target};
+use crate::lock::Requests;
 
 impl Project {
     /// A refused change is an error. Files that are stale or missing are only warned of.
@@ -29,7 +30,7 @@ impl Project {
         if self.config.schema_dir.is_none() {
             return Ok(self.unjudged());
         }
-        self.judge(&Evidence::of_files(self, Conflicts::Refuse)?, NO_REQUESTS)
+        self.judge(&Evidence::of_files(self, Conflicts::Refuse)?, &Requests::default())
     }
 
     /// Fails if a change of this table is refused. The project is judged once for all its tables.

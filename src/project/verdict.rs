@@ -9,19 +9,16 @@ use super::evidence::Evidence;
 use super::protos::LinkedProtos;
 use super::{Compilation, Project, ProjectTable, compile_entries};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, ConfigTable, Permission, Reservation, Situation, Target};
+use crate::evolve::{
+    Change, ChangeKind, ConfigTable, Permission, Reservation, Severity, Situation, Target,
+};
 use crate::lock::{
-    Allow, Case, Grounds, Protos, Review, SharedFacts, Status, TableFacts, Types, Waivers,
+    Allow, Case, Protos, Requests, Review, SharedFacts, Status, TableFacts, Types, Waivers,
     share_unchanged, stored_types,
 };
 use crate::parallel;
 use crate::schema::Schema;
 use crate::table::{Settings, compare_settings};
-
-/// Gives the grounds on which the caller accepts a change of the table with this key, if it does.
-pub(super) type Requests<'a> = &'a (dyn Fn(&str, &Change) -> Option<Grounds> + Sync);
-
-pub(super) const NO_REQUESTS: Requests = &|_, _| None;
 
 pub(crate) struct Judgement<'a> {
     pub verdicts: Vec<Verdict<'a>>,
@@ -71,7 +68,7 @@ impl Verdict<'_> {
 }
 
 impl Project {
-    pub(super) fn judge(&self, evidence: &Evidence, requests: Requests) -> Result<Judgement<'_>> {
+    pub(super) fn judge(&self, evidence: &Evidence, requests: &Requests) -> Result<Judgement<'_>> {
         let search = |message: &str| {
             self.workspace().and_then(|protos| protos.declares(message)).unwrap_or(false)
         };
@@ -179,7 +176,7 @@ impl Project {
             file_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             key: table.entry.key.clone(),
             env: self.env.clone(),
-            inline_allow: table.entry.inline_allow.clone(),
+            inline_values: self.config.inline_values.clone(),
             types_line: self.config.types_line.clone(),
             named_tags: self.config.mapping.policy_tags.clone(),
             is_among_all: self.unselected.is_empty(),
@@ -193,6 +190,7 @@ impl Project {
             },
             dropped: table.entry.dropped.clone(),
             descriptions: table.settings.descriptions,
+            layout_columns: table.settings.layout_columns().map(str::to_owned).collect(),
             writer_by_name: table.entry.mapping.profile.writer_by_name(),
             arguments: self.generate_arguments.clone(),
         };
@@ -253,11 +251,14 @@ impl<'a> Verdict<'a> {
     }
 
     /// Lets through the changes that were meant.
-    fn settle(&mut self, requests: Requests) {
+    fn settle(&mut self, requests: &Requests) {
         let (mut waivers, table) = (Waivers::of(&self.case), self.table);
         self.unused_allows = waivers.settle(&mut self.changes, &table.entry.allow, &|change| {
-            requests(table.name(), change)
+            requests.grounds_for(table.name(), change)
         });
+        for change in self.changes.iter_mut().filter(|change| change.severity() > Severity::Info) {
+            change.edit_remedy(|remedy| remedy.in_situation(&self.case.situation));
+        }
         for column in self.changes.iter().filter(|change| change.is_refused()).map(Change::column) {
             let accepted = waivers.committed_for(column);
             self.accepted_later.extend(accepted.map(|one| (column.to_owned(), one.permission())));

@@ -109,6 +109,12 @@ impl Column {
         }
     }
 
+    /// The entry of the config that gives it its name.
+    pub(crate) fn name_override(&self) -> Option<&ConfigEntry> {
+        let mut entries = self.config_entry().into_iter().chain(self.shared_entry());
+        entries.find(|entry| entry.keys.contains(&OverrideKey::Name))
+    }
+
     pub(crate) fn shared_entry(&self) -> Option<&ConfigEntry> {
         self.origin.as_ref()?.shared_entry.as_deref()
     }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashMapExt};
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use super::{Column, SchemaError, fold_case};
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::text::dotted;
 
 /// Parts in a column's path, the leaf included.
@@ -64,12 +64,26 @@ pub(crate) fn check_names(parent: &str, columns: &[Column]) -> Result<()> {
 pub(super) fn check_distinct(parent: &str, columns: &[Column]) -> Result<()> {
     let mut seen = HashMap::with_capacity(columns.len());
     for column in columns {
-        if let Some(first) = seen.insert(fold_case(&column.name), &column.name) {
-            let (first, second) = (dotted(parent, first), dotted(parent, &column.name));
-            return Err(SchemaError::SameName { first, second }.at(column.declared_at()));
+        if let Some(first) = seen.insert(fold_case(&column.name), column) {
+            return Err(name_clash(parent, first, column));
         }
     }
     Ok(())
+}
+
+fn name_clash(parent: &str, first: &Column, second: &Column) -> Error {
+    for (named, other) in [(second, first), (first, second)] {
+        if let (Some(entry), Some(source)) = (named.name_override(), named.source()) {
+            let other = match other.source() {
+                Some(other) => format!("field `{}`", other.field),
+                None => "the extra column".to_owned(),
+            };
+            let (field, column) = (source.field.to_string(), dotted(parent, &named.name));
+            return SchemaError::OverriddenName { field, column, other }.at(&entry.position);
+        }
+    }
+    let (first, at) = (dotted(parent, &first.name), second.declared_at());
+    SchemaError::SameName { first, second: dotted(parent, &second.name) }.at(at)
 }
 
 /// Refuses JSON that would take hundreds of megabytes once it is parsed.

@@ -66,7 +66,18 @@ pub(crate) enum SchemaError {
         #[help]
         help: Option<String>,
     },
-    #[error("`{second}` and `{first}` are one column to BigQuery, which ignores letter case")]
+    #[error(
+        "the `name` override of field `{field}` takes the column `{column}`, and so does {other}"
+    )]
+    #[diagnostic(help(
+        "if this override keeps `{field}` in its old column, leave it, and give {other} another name. Otherwise change it"
+    ))]
+    OverriddenName { field: String, column: String, other: String },
+    #[error("{}", if first == second {
+        format!("two columns are named `{first}`")
+    } else {
+        format!("`{second}` and `{first}` are one column to BigQuery, which ignores letter case")
+    })]
     #[diagnostic(help("give one of them another name, in the file or with a `name` override"))]
     SameName { first: String, second: String },
     #[error("BigQuery does not accept the column name `{column}`: {reason}")]

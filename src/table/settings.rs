@@ -37,7 +37,6 @@ pub(crate) struct Lines {
 
 impl Settings {
     /// The columns that it is partitioned and clustered by.
-    #[cfg(feature = "cli")]
     pub fn layout_columns(&self) -> impl Iterator<Item = &str> {
         let partition = self.partitioning.as_ref().and_then(Partitioning::column);
         self.clustering.iter().flatten().map(String::as_str).chain(partition)

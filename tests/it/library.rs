@@ -109,6 +109,8 @@ fn a_project_gives_what_the_program_prints() {
         printed["tables"][0]["changes"][0][key] =
             json!(report)["tables"][0]["changes"][0][key].take();
     }
+    assert!(printed["accept"].as_str().unwrap().contains("--accept type-changed=orders.total"));
+    printed["accept"] = json!(report.accept_command());
     assert_eq!(json!(report), printed);
 
     assert!(project.generate().unwrap().written.is_empty());

@@ -29,7 +29,7 @@ fn moved(old: (&str, &str), new: (&str, &str)) -> Story {
 }
 
 #[test]
-fn what_can_be_done_in_place_comes_with_the_entry_that_passes_check() {
+fn what_can_be_done_in_place_comes_with_the_command_that_passes_check() {
     let nested =
         "message M { N n = 1; } message N { string s = 1; int64 i = 2; repeated int64 list = 3; }";
     for (old, new, sql) in [
@@ -75,14 +75,13 @@ fn what_can_be_done_in_place_comes_with_the_entry_that_passes_check() {
         assert_eq!(statements(&run), sql);
         assert_eq!(story.read("../live/p.d.t.json"), before);
 
-        let entries =
-            run.stdout.split_once("add to bqschema.toml:\n").map_or("", |(_, entries)| entries);
-        story.write("bqschema.toml", story.read("bqschema.toml") + &entries.replace("-- ", ""));
-        story.run("generate").exits(0);
+        let command = run.stdout.split_once("-- bqschemaupdater ").map(|(_, command)| command);
+        story.run(command.unwrap_or("generate")).exits(0);
+        assert_eq!(story.read("schemas/t.lock").contains(" migrated\n"), command.is_some());
         assert_eq!(
             statements(&story.run(MIGRATE).exits(0)),
             sql,
-            "the entry must not hide the SQL"
+            "the record must not hide the SQL"
         );
     }
 }

@@ -20,7 +20,7 @@ fn writers_that_match_by_name_are_warned_of_overrides() {
             .says("`t.M.pin`, which is ignored");
         assert!(!run.mentions("t.M.id"));
         story.edit("m.proto", "string id = 1;", "string id = 1; string Email = 4;");
-        story.run("schema").exits(2).says("`name` override. But");
+        story.run("schema").exits(2).says("Otherwise change it. But");
     }
 }
 

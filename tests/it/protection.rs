@@ -201,3 +201,21 @@ fn the_json_schema_is_the_schema_files() {
     story.proto("message M { string id = 1; reserved 2; }").ship();
     assert_eq!(story.run("schema t").exits(0).says("email").stdout, story.read("schemas/t.json"));
 }
+
+#[test]
+fn a_message_that_had_no_column_is_followed_into_its_copy() {
+    let messages = |outer: &str| {
+        let inner = "{ Key key = 1; }";
+        let key = "message Key { string secret = 1; }";
+        format!("message M {{ string id = 1; {outer} }} message Vault {inner} {key}")
+    };
+    let story =
+        Story::start(&messages("Vault vault = 2;"), "columns.'vault.key.secret'.ignore = true");
+    let copy = "message Safe { Code key = 1; } message Code { string secret = 1; }";
+    story.proto(&(messages("Safe vault = 2;") + copy)).config("");
+    story.refused_everywhere("column-unprotected");
+    story.config("columns.'vault.key.secret'.policy_tag = ''").quiet("generate");
+
+    let with_label = messages("Vault vault = 2;").replace("key = 1;", "key = 1; string label = 2;");
+    story.proto(&with_label).config("columns.'vault.key.secret'.ignore = true").quiet("generate");
+}

@@ -105,9 +105,9 @@ fn a_renamed_value_is_named_and_can_be_waived() {
     story.config("allow = [{ rule = 'meaning-changed', column = 'e' }]").ship();
     story
         .proto("message M { string e = 1; }")
-        .config("allow = []")
         .run("check")
-        .says("add to the `allow` list at");
+        .exits(1)
+        .says("--accept meaning-changed=t.e");
 }
 
 #[test]

@@ -3,15 +3,15 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::pins::Pins;
+use super::pins::{Pins, to_new_column};
 use crate::evolve::{
-    Change, ChangeKind, Differ, Evolution, Path, Remedy, Situation, Target, meaning,
+    Change, ChangeKind, Differ, Evolution, Path, Remedy, Rule, Situation, Target, meaning,
 };
 use crate::lock::Status;
 use crate::lock::identify::{self, Identified, Successor};
-use crate::lock::retirement::{Fate, Retirements, starts_anew};
+use crate::lock::retirement::{Fate, Retirements, fits, starts_anew};
 use crate::schema::{ByName, Column, Mode, Schema, fold_case};
 use crate::text::dotted;
 
@@ -22,11 +22,21 @@ pub(in crate::lock) fn columns(
     status: &Status,
     situation: &Arc<Situation>,
 ) -> Evolution {
-    let mut judge = Judge { status, situation, changes: Vec::new(), retiring: HashSet::default() };
+    let (changes, retiring, misfits) = Default::default();
+    let mut judge = Judge { status, situation, changes, retiring, misfits };
     judge.record(&Path::root(), old, new);
     let mut evolution = Differ::offline(old, new, &judge.retiring, situation);
     // A column whose field is gone has been reported here, with its cause and its remedy.
     evolution.changes.retain(|change| !change.kind().abandons_column());
+    for change in &mut evolution.changes {
+        if matches!(change.rule(), Rule::TypeChanged | Rule::ModeChanged) {
+            match judge.misfits.get(change.column()) {
+                Some(Misfit::OwnField(new_column)) => change.edit_remedy(|own| own.or(new_column)),
+                Some(Misfit::OtherField) => change.edit_remedy(Remedy::without_override),
+                None => {}
+            }
+        }
+    }
     evolution.changes.append(&mut judge.changes);
     evolution
 }
@@ -37,7 +47,20 @@ struct Judge<'a> {
     changes: Vec<Change>,
     /// The paths of the columns that this change retires.
     retiring: HashSet<String>,
+    /// The columns whose shapes do not fit, by their paths.
+    misfits: HashMap<String, Misfit>,
 }
+
+/// Whose values a column cannot take, which decides what a help may offer.
+enum Misfit {
+    /// With the way to a new column.
+    OwnField(Box<Remedy>),
+    /// To make this field fit would send its data to another's column.
+    OtherField,
+}
+
+/// Whether a RECORD has a column of this name, or ever had.
+type IsTaken<'a> = &'a dyn Fn(&str) -> bool;
 
 impl Judge<'_> {
     fn record(&mut self, parent: &Path, old: &Schema, new: &Schema) {
@@ -45,6 +68,7 @@ impl Judge<'_> {
         let identified = identify::columns(old, new);
         let message = LazyCell::new(|| Retirements::of(new, self.situation.reservation));
         let pins = LazyCell::new(|| Pins::of(&identified, old, new, self.situation));
+        let is_taken = |name: &str| old_columns.get(name).or(new_columns.get(name)).is_some();
         for found in &identified {
             let (column, namesake) = (found.column, new_columns.get(&found.column.name));
             let path = dotted(&parent.columns, &column.name);
@@ -52,11 +76,8 @@ impl Judge<'_> {
                 self.report_move(&path, namesake, taker);
             }
             if let Some(namesake) = namesake {
-                self.shared_name(
-                    &Path { columns: path, ..parent.child(namesake) },
-                    found,
-                    namesake,
-                );
+                let path = Path { columns: path, ..parent.child(namesake) };
+                self.shared_name(&path, found, namesake, &is_taken);
                 continue;
             }
             let remedy = Remedy::new(self.situation);
@@ -88,18 +109,47 @@ impl Judge<'_> {
                 }
             }
         }
-        self.reserved_names(parent, old, new);
+        self.reserved_names(parent, old, new, &is_taken);
     }
 
     /// Judges an old column, and the new one of the same name.
-    fn shared_name(&mut self, path: &Path, found: &Identified, new: &Column) {
+    fn shared_name(&mut self, path: &Path, found: &Identified, new: &Column, is_taken: IsTaken) {
+        let (old, situation) = (found.column, self.situation);
+        let new_column = || to_new_column(new, path, is_taken, situation).carrying_tags(old, new);
+        let is_own_field = match found.successor {
+            Some(Successor::Column(other)) if old.is_filled() && !std::ptr::eq(other, new) => {
+                self.report_move(&path.columns, Some(new), other);
+                false
+            }
+            _ if self.may_fill(found, new) => true,
+            _ => {
+                let (before, after) = (old.source.clone(), new.source.clone());
+                let kind = ChangeKind::ColumnReused { before, after };
+                self.report(&path.columns, kind, new, new_column());
+                false
+            }
+        };
+        if !fits(old, new) {
+            let remedy = if is_own_field { new_column() } else { Remedy::new(situation) };
+            if keeps_shape(old, new)
+                && let Some(kind) = meaning::change(old, new)
+            {
+                self.report(&path.columns, kind, new, remedy.clone());
+            }
+            let misfit =
+                if is_own_field { Misfit::OwnField(Box::new(remedy)) } else { Misfit::OtherField };
+            self.misfits.insert(path.columns.clone(), misfit);
+        }
+        if old.is_record() && new.is_record() {
+            self.record(path, &old.fields, &new.fields);
+        }
+    }
+
+    /// Whether the new column's field is the one that the old column had.
+    fn may_fill(&self, found: &Identified, new: &Column) -> bool {
         let old = found.column;
         let is_in_use = old.is_filled() && !matches!(self.status, Status::LeftBy(_));
-        let is_own_field = match (found.successor, new.field_number()) {
-            (Some(Successor::Column(other)), _) if old.is_filled() && !std::ptr::eq(other, new) => {
-                self.report_move(&path.columns, Some(new), other);
-                true
-            }
+        match (found.successor, new.field_number()) {
             _ if !is_in_use => old.field_number() == new.field_number(),
             (Some(Successor::Column(_)), _) | (_, None) => true,
             // An extra column may be given a field, but not another than it once had.
@@ -107,24 +157,12 @@ impl Judge<'_> {
                 old.past().former_fields.is_empty() || old.has_had_number(number)
             }
             _ => false,
-        };
-        if !is_own_field {
-            let (before, after) = (old.source.clone(), new.source.clone());
-            self.report_on(path, ChangeKind::ColumnReused { before, after }, new);
-        }
-        if keeps_shape(old, new)
-            && let Some(kind) = meaning::change(old, new)
-        {
-            self.report_on(path, kind, new);
-        }
-        if old.is_record() && new.is_record() {
-            self.record(path, &old.fields, &new.fields);
         }
     }
 
     /// Protos alone list no retired columns. But where they reserved a name together with numbers,
     /// a field that takes the name under none of those numbers is not the one that had it.
-    fn reserved_names(&mut self, parent: &Path, old: &Schema, new: &Schema) {
+    fn reserved_names(&mut self, parent: &Path, old: &Schema, new: &Schema, is_taken: IsTaken) {
         let Some(message) = old.origin.as_ref().filter(|old| !old.reserved_numbers.is_empty())
         else {
             return;
@@ -138,7 +176,9 @@ impl Judge<'_> {
                 && column.field_number().is_some_and(|number| !message.reserves(number))
             {
                 let kind = ChangeKind::ColumnReused { before: None, after: column.source.clone() };
-                self.report_on(&parent.child(column), kind, column);
+                let path = parent.child(column);
+                let remedy = to_new_column(column, &path, is_taken, self.situation);
+                self.report(&path.columns, kind, column, remedy);
             }
         }
     }
@@ -151,12 +191,6 @@ impl Judge<'_> {
             _ => ChangeKind::ColumnMerged { into: to.name.clone() },
         };
         self.report(path, kind, to, Remedy::new(self.situation));
-    }
-
-    /// Reports a change whose remedy may override the column's field.
-    fn report_on(&mut self, path: &Path, kind: ChangeKind, column: &Column) {
-        let remedy = Remedy::new(self.situation).overriding(column, path);
-        self.report(&path.columns, kind, column, remedy);
     }
 
     fn report(&mut self, path: &str, kind: ChangeKind, cause: &Column, remedy: Remedy) {

@@ -89,7 +89,7 @@ impl<'a> Exposures<'a> {
     ) -> Vec<Change> {
         let mut search = Search { exposures: self, situation, target, changes: Vec::new() };
         if !self.guards.is_empty() {
-            search.record(&Path::root(), old, new, None, &[]);
+            search.record(&Path::root(), old, new, None, &[], &[]);
         }
         search.changes
     }
@@ -194,6 +194,7 @@ struct Search<'s, 'a> {
 }
 
 impl<'a> Search<'_, 'a> {
+    /// `ways_in` are the fields around the RECORD that have a guard on a part of them.
     fn record(
         &mut self,
         parent: &Path,
@@ -201,16 +202,26 @@ impl<'a> Search<'_, 'a> {
         new: &Schema,
         holder: Holder,
         outer: &[Around<'a>],
+        ways_in: &[FieldId],
     ) {
         let (old_columns, message) = (ByName::new(old), new.message());
         for column in new.columns.iter().filter(|column| column.is_filled()) {
             let before = old_columns.get(&column.name);
             let field = field_of(column, message, holder);
             let mut around = outer.to_vec();
+            let mut parts: Vec<_> =
+                ways_in.iter().filter_map(|way| Some(way.part(column.field_number()?))).collect();
             if let Some(field) = field.as_ref().filter(|_| !column.is_declared_open()) {
                 around.extend(self.guards_of(field, column, before, old.message()));
+                for part in parts.iter().filter(|part| *part != field) {
+                    for Around { exposed, .. } in self.guards_of(part, column, None, None) {
+                        let exposed = Exposed { field: field.clone(), ..exposed };
+                        around.push(Around { exposed, was_held: before.is_some() });
+                    }
+                }
             }
             if column.is_record() {
+                parts.extend(field.clone().filter(|field| self.has_guarded_part(field)));
                 if before.is_none_or(|before| !before.is_filled()) {
                     self.new_record(parent, column, &mut around);
                 }
@@ -221,11 +232,17 @@ impl<'a> Search<'_, 'a> {
                     &column.fields,
                     holder_of(column, &field),
                     &around,
+                    &parts,
                 );
             } else {
                 self.leaf(parent, before, column, around);
             }
         }
+    }
+
+    fn has_guarded_part(&self, field: &FieldId) -> bool {
+        let guards = self.exposures.guards.on(&field.message, field.number);
+        guards.iter().any(|guard| !guard.fact.field.inner.is_empty())
     }
 
     /// A new RECORD whose field is ignored elsewhere gets one finding, and not one for each column.
@@ -235,7 +252,7 @@ impl<'a> Search<'_, 'a> {
             around.extract_if(.., |outer| outer.exposed.guard.fact.reason == Reason::Ignored);
         let ignored: Vec<_> = ignored.map(|outer| outer.exposed).collect();
         if !ignored.is_empty() && record.fields.has(&is_open) {
-            self.report(parent, record, ignored);
+            self.report(parent, record, None, ignored);
         }
     }
 
@@ -302,10 +319,17 @@ impl<'a> Search<'_, 'a> {
             (Some(ty), None) => found.extend(self.exposures.inside(&ty)),
             (None, _) => {}
         }
-        self.report(parent, column, found);
+        self.report(parent, column, open_before, found);
     }
 
-    fn report(&mut self, parent: &Path, column: &Column, mut found: Vec<Exposed>) {
+    /// `before` is the column as it was, if it was being filled in the open.
+    fn report(
+        &mut self,
+        parent: &Path,
+        column: &Column,
+        before: Option<&Column>,
+        mut found: Vec<Exposed>,
+    ) {
         found.sort_by(|a, b| {
             (&a.guard.fact.reason, &a.field).cmp(&(&b.guard.fact.reason, &b.field))
         });
@@ -324,8 +348,13 @@ impl<'a> Search<'_, 'a> {
         names.dedup();
         let values = Values { before: String::new(), after: summary(names) };
         let path = parent.child(column);
+        let mut remedy = Remedy::new(self.situation).overriding(column, &path);
+        // To ignore a whole message that is in use would also stop all its other fields.
+        let would_ignore = matches!(first.guard.fact.reason, Reason::Ignored | Reason::DataPolicy);
+        if would_ignore && before.is_some() && StoredType::of(column).is_some() {
+            remedy = remedy.without_override();
+        }
         let change = Change::to_column(&path.columns, kind, self.target).at(&column.position);
-        let remedy = Remedy::new(self.situation).overriding(column, &path);
         self.changes.push(change.with_values(Arc::new(values)).with_remedy(remedy));
     }
 }

@@ -12,5 +12,6 @@ pub(super) use clashes::Comparison;
 pub(super) use columns::columns;
 pub(super) use exposure::Exposures;
 pub(super) use guards::{Guards, renamed_messages};
+pub(super) use pins::to_new_column;
 pub(super) use replacement::replacements;
 pub(super) use type_changes::{OldType, TypeChanges};

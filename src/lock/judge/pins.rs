@@ -1,4 +1,4 @@
-//! The `name` overrides that would keep a renamed field in its column.
+//! The `name` overrides that would keep a renamed field in its column, or give a field a new one.
 //!
 //! They are offered only where they work, and where they cannot send one field's data to another's
 //! column. A number alone is weak evidence when the numbers around it have moved too.
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::evolve::{Path, Pin, Situation};
+use crate::evolve::{NewColumn, Path, Pin, Remedy, Situation};
 use crate::lock::identify::{self, Identified, Successor};
 use crate::lock::retirement::{Fate, Retirements, fits, starts_anew};
 use crate::schema::{ByName, Column, FieldKind, Mode, Schema, fold_case};
@@ -153,6 +153,24 @@ impl<'a> Pins<'a> {
         }
         !is_disturbed || own >= RELATED
     }
+}
+
+/// The override that gives the column's field a column that no other has had.
+pub(in crate::lock) fn to_new_column(
+    column: &Column,
+    path: &Path,
+    is_taken: &dyn Fn(&str) -> bool,
+    situation: &Arc<Situation>,
+) -> Remedy {
+    let remedy = Remedy::new(situation);
+    let is_in_layout =
+        situation.layout_columns.iter().any(|own| fold_case(own) == fold_case(&path.columns));
+    let Some(source) = column.source().filter(|_| !is_in_layout) else { return remedy };
+    let mut names = (2..).map(|version| format!("{}_v{version}", source.field));
+    let name = names.find(|name| !is_taken(name)).expect("a RECORD has only so many columns");
+    remedy
+        .overriding(column, path)
+        .starting(NewColumn { name, is_required: column.mode == Mode::Required })
 }
 
 /// The resemblance from which two names count as forms of one, such as `stop` and `stop_time`.

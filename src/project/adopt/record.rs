@@ -10,11 +10,12 @@ use crate::error::Result;
 use crate::evolve::{
     Change, ChangeKind, Descriptions, Differ, Evolution, Path, Rule, Situation, Target, headline,
 };
+use crate::lock::Requests;
 use crate::lock::TableFacts;
 use crate::parallel;
 use crate::project::check::Review;
 use crate::project::evidence::Evidence;
-use crate::project::verdict::{NO_REQUESTS, Verdict};
+use crate::project::verdict::Verdict;
 use crate::project::{Project, ProjectTable};
 use crate::schema::{OverrideKey, Schema};
 use crate::table::{LiveTable, Settings, compare_settings, validate};
@@ -81,7 +82,7 @@ pub(super) fn judge<'p>(
         let Some(table) = by_key.get(key.as_str()) else { continue };
         evidence.seen.insert(key.clone(), Arc::new(overlay(live, &table.schema).merged));
     }
-    Ok(project.review(&history, &evidence, NO_REQUESTS)?)
+    Ok(project.review(&history, &evidence, &Requests::default())?)
 }
 
 /// Where a protected field meets an open column, declares a column that exists to be open. One that

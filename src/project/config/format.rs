@@ -83,7 +83,7 @@ section! {
         optional description: Option<String>,
         optional descriptions: Option<Descriptions>,
         optional enable_change_history: Option<bool>,
-        optional allow: Option<Spanned<Vec<AllowToml>>>,
+        optional allow: Vec<AllowToml>,
         optional dropped: Vec<Text>,
         optional columns: Map<ColumnToml>,
         optional extra_columns: Option<Vec<ExtraColumnToml>>,

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::compile::Mapping;
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::Dropped;
+use crate::evolve::{Dropped, InlineValues};
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
 use crate::lock::{Allow, Places};
 use crate::proto::{DescriptorSet, Roots};
@@ -139,8 +139,6 @@ pub(crate) struct Entry {
     pub settings: Settings,
     pub allow: Vec<Allow>,
     pub dropped: Dropped,
-    /// Where its `allow` list is, if that is written as `allow = […]`.
-    pub inline_allow: Option<Position>,
 }
 
 impl Entry {
@@ -167,6 +165,7 @@ pub(crate) struct Config {
     pub settings: Settings,
     /// Where `[types]` is, if the config has it.
     pub types_line: Option<Position>,
+    pub inline_values: Arc<InlineValues>,
     pub envs: BTreeMap<String, Env>,
     pub entries: Vec<Entry>,
 }

@@ -7,11 +7,11 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::format::{AllowToml, ConfigToml, TableToml};
-use super::values::{FromToml, Map, Text};
+use super::values::{FromToml, Map, Text, Value};
 use super::{Allow, Config, ConfigError, Entry, SetSource, Sources};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Error, Problem, Result};
-use crate::evolve::{Dropped, Rule};
+use crate::evolve::{Dropped, InlineValues, Rule};
 use crate::files::join;
 use crate::proto::Roots;
 use crate::schema::limits::MAX_DEPTH;
@@ -21,7 +21,7 @@ use crate::table::{IdPart, Settings};
 
 impl Config {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
-        let mut toml = read_toml(source)?;
+        let (mut toml, inline_values) = read_toml(source)?;
         let reader = Reader(source);
         let folder = source.path.parent().unwrap_or(&source.path).to_owned();
         let include = toml
@@ -56,6 +56,7 @@ impl Config {
             location: toml.location,
             place: reader.place(toml.project, toml.dataset, None)?,
             types_line: toml.types.as_ref().map(|types| reader.line(types)),
+            inline_values: Arc::new(inline_values),
             mapping: reader.mapping(
                 &mapping,
                 toml.profile,
@@ -75,16 +76,45 @@ impl Config {
     }
 }
 
-fn read_toml(source: &Arc<Source>) -> Result<ConfigToml> {
+fn read_toml(source: &Arc<Source>) -> Result<(ConfigToml, InlineValues)> {
     let table = DeTable::parse(&source.text).map_err(|error| {
         let line = source.at_offset(error.span().map_or(0, |span| span.start));
         ConfigError::Syntax(error.message().to_owned()).at(&line)
     })?;
     let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-    ConfigToml::read("", &document).map_err(|mistake| {
+    let toml = ConfigToml::read("", &document).map_err(|mistake| {
         let (problem, offset) = *mistake;
         problem.at(&source.at_offset(offset))
-    })
+    })?;
+    let mut inline_values = InlineValues::new();
+    find_inline(source, &document, &mut Vec::new(), &mut inline_values);
+    Ok((toml, inline_values))
+}
+
+/// Looks only as deep as a help adds to, which is `tables.NAME.columns`.
+fn find_inline(
+    source: &Arc<Source>,
+    outer: &Value,
+    path: &mut Vec<String>,
+    found: &mut InlineValues,
+) {
+    const MOST_KEYS: usize = 3;
+    for (key, value) in outer.get_ref().as_table().into_iter().flatten() {
+        let text = &source.text[value.span().start..];
+        let is_inline = match value.get_ref() {
+            DeValue::Table(_) => text.starts_with('{'),
+            DeValue::Array(_) => !text.starts_with("[["),
+            _ => continue,
+        };
+        path.push(key.get_ref().to_string());
+        if is_inline {
+            found.insert(path.clone(), source.at_offset(value.span().start));
+        }
+        if path.len() < MOST_KEYS {
+            find_inline(source, value, path, found);
+        }
+        path.pop();
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -93,11 +123,6 @@ pub(super) struct Reader<'a>(&'a Arc<Source>);
 impl Reader<'_> {
     pub fn line<T>(self, value: &Spanned<T>) -> Position {
         self.0.at_offset(value.span().start)
-    }
-
-    /// Whether a list of tables is written in brackets, and not as `[[…]]` sections.
-    fn is_inline<T>(self, list: &Spanned<Vec<T>>) -> bool {
-        !self.0.text[list.span().start..].starts_with("[[")
     }
 
     pub fn parse<T, E: Into<Error>>(
@@ -175,18 +200,7 @@ impl Reader<'_> {
                 .map(|message| message.get_ref().trim_start_matches('.').to_owned()),
             place: self.place(toml.project, toml.dataset, toml.table)?,
             mapping,
-            inline_allow: toml
-                .allow
-                .as_ref()
-                .filter(|list| self.is_inline(list))
-                .map(|list| self.line(list)),
-            allow: toml
-                .allow
-                .map(Spanned::into_inner)
-                .unwrap_or_default()
-                .into_iter()
-                .map(|allow| self.allow(allow))
-                .collect::<Result<_>>()?,
+            allow: toml.allow.into_iter().map(|allow| self.allow(allow)).collect::<Result<_>>()?,
         })
     }
 

@@ -12,11 +12,11 @@ use heck::ToSnakeCase;
 use super::builder::table_name_of;
 use super::evidence::Evidence;
 use super::update::State;
-use super::verdict::NO_REQUESTS;
 use crate::compile::Profile;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
+use crate::lock::Requests;
 use crate::lock::evolve;
 use crate::parallel;
 use crate::project::Project;
@@ -113,7 +113,7 @@ pub(crate) fn init(
 /// Returns the number of new schema files. Files that say something else are a baseline, which only
 /// `generate` may replace.
 fn write_first_files(project: &Project) -> Result<usize> {
-    let judgement = project.judge(&Evidence::default(), NO_REQUESTS)?;
+    let judgement = project.judge(&Evidence::default(), &Requests::default())?;
     let Some(mut update) = project.update_for(&judgement)? else { return Ok(0) };
     let has_locks = update.tables.iter().flatten().any(|table| table.lock != State::Missing);
     if has_locks || update.shared == State::Stale {
