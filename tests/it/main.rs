@@ -22,6 +22,7 @@ mod model;
 mod outside;
 mod properties;
 mod protection;
+mod remedies;
 mod rows;
 mod sources;
 mod support;

@@ -3,6 +3,7 @@
 //! `HISTORIES=1000 cargo test model` runs more than the usual sample, and `FIRST_SEED` others.
 
 mod edits;
+mod remedies;
 mod warehouse;
 mod world;
 
@@ -18,7 +19,6 @@ use warehouse::{Pardon, Warehouse};
 use world::{TABLES, Type, World};
 
 const STEPS: usize = 12;
-const MOST_REMEDIES: usize = 60;
 
 struct History {
     sandbox: Sandbox,
@@ -162,11 +162,15 @@ impl History {
             !matches!(edit, Edit::Renumber(..) | Edit::Reuse(..) | Edit::ReuseValueNumber(..))
         };
         self.note("skipped hook");
-        self.edit(is_traceable);
+        let (first, _) = self.edit(is_traceable);
         self.load();
         self.sandbox.commit();
         self.ask_everyone();
-        self.edit(is_traceable);
+        // If a name has moved and its old number then gets another type, that is a renumbering.
+        let has_moved_name = matches!(first, Edit::RenameAndReplace(..) | Edit::Swap(..));
+        self.edit(|edit| {
+            is_traceable(edit) && !(has_moved_name && matches!(edit, Edit::Retype(..)))
+        });
         self.ask_everyone();
         self.settle();
         self.ship();
@@ -216,87 +220,6 @@ impl History {
         self.ship();
     }
 
-    /// Follows the help until `generate` passes, and commits.
-    fn settle(&mut self) {
-        for _ in 0..MOST_REMEDIES {
-            let report = self.load().generate().unwrap().report;
-            let refusals = refusals(&report);
-            if let Some((table, change)) = self.rng.choice(refusals) {
-                self.note(change.rule());
-                self.follow(table, change);
-                continue;
-            }
-            assert!(!self.load().check().unwrap().report.is_refused(), "stale after generate");
-            self.sandbox.commit();
-            assert!(!self.load().check().unwrap().report.is_refused(), "refused once committed");
-            return;
-        }
-        panic!("the help leads in a circle");
-    }
-
-    fn follow(&mut self, table: &str, change: &Change) {
-        let help = change.help().unwrap();
-        self.log.push(format!("{table} {change}\n{help}"));
-        let (advice, pasted) = help.split_once('\n').unwrap_or((help, ""));
-        let config = self.world.config();
-        let is_merging = self.sandbox.root.join(".git/MERGE_HEAD").exists();
-        let has_no_paste = pasted.is_empty() || pasted.starts_with("[[");
-        if change.rule() == Rule::TypeChanged || (!is_merging && self.rng.u8(..5) == 0) {
-            self.log.push("undone".to_owned());
-            self.world = self.recorded.clone();
-            self.pardons.clear();
-        } else if has_no_paste || self.rng.u8(..4) == 0 {
-            self.waive(table, change);
-        } else if let Some(names) = pasted.strip_prefix("reserved ") {
-            let message = self
-                .world
-                .messages
-                .iter_mut()
-                .find(|m| advice.ends_with(&format!("t.{}:", m.name)));
-            message
-                .unwrap()
-                .reserved_names
-                .extend(names.split('"').skip(1).step_by(2).map(str::to_owned));
-        } else {
-            let mut heading = advice
-                .trim_end_matches(':')
-                .rsplit_once(".toml:")
-                .map(|(_, line)| config.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap());
-            for line in pasted.lines().filter(|line| !line.is_empty()) {
-                if line.starts_with('[') {
-                    assert!(!config.contains(line), "TOML takes each heading once");
-                    heading = Some(line);
-                } else {
-                    self.paste(heading.unwrap(), line);
-                }
-            }
-            self.world.tidy();
-        }
-    }
-
-    fn paste(&mut self, heading: &str, line: &str) {
-        let (key, value) = line.split_once(" = ").unwrap();
-        let paths = self.world.paths_under(heading);
-        assert!(!paths.is_empty(), "{heading} names no field");
-        for path in paths {
-            // A table's own key is stronger than one in `[fields]`.
-            if !heading.starts_with("[fields") || self.world.setting(&path, key).is_none() {
-                self.world.set(path, key, value);
-            }
-        }
-    }
-
-    fn waive(&mut self, table: &str, change: &Change) {
-        let (rule, column) = (change.rule().to_string(), change.column().to_lowercase());
-        self.note("allow");
-        self.world.waivers += &format!(
-            "[[tables.{table}.allow]]\nrule = '{rule}'\ncolumn = '{column}'\nreason = 'step {}'\n",
-            self.log.len()
-        );
-        let table = TABLES.iter().position(|name| *name == table).unwrap();
-        self.pardons.push(Pardon { table, column, rule });
-    }
-
     fn filed_columns(&self) -> BTreeSet<(usize, String)> {
         let mut columns = BTreeSet::new();
         for (index, table) in TABLES.iter().enumerate() {
@@ -326,7 +249,6 @@ impl History {
         };
         tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(apply).unwrap();
 
-        self.world.waivers.clear();
         self.recorded = self.world.clone();
         self.load();
         self.sandbox.commit();
@@ -362,9 +284,16 @@ fn no_passing_step_mixes_or_opens_data() {
     }
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     println!("{seen:?}");
-    for event in
-        ["column-renamed", "column-removed", "column-unprotected", "skipped hook", "merge --squash"]
-    {
+    for event in [
+        "pasted column-renamed",
+        "pasted column-removed",
+        "pasted column-unprotected",
+        "accept",
+        "allow",
+        "printed command",
+        "skipped hook",
+        "merge --squash",
+    ] {
         assert!(seen.contains_key(event), "no history had {event}: {seen:?}");
     }
 }

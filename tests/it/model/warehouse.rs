@@ -35,6 +35,8 @@ pub struct Warehouse {
     meanings: BTreeMap<(ColumnId, String), String>,
     /// The columns that are being filled in the open.
     open: BTreeMap<ColumnId, OpenColumn>,
+    /// The columns whose tags were left to another tool, and so stay on their tables.
+    tagged_elsewhere: BTreeSet<ColumnId>,
     dropped: BTreeSet<ColumnId>,
     /// A copy is protected if its original was when it was made.
     copies: BTreeSet<Id>,
@@ -83,7 +85,12 @@ impl Warehouse {
                 );
             }
             self.dropped.remove(&id);
-            if !column.is_tagged {
+            if column.is_tagged || column.is_declared_open {
+                self.tagged_elsewhere.remove(&id);
+            } else if is_pardoned(&["policy-tag-changed"]) {
+                self.tagged_elsewhere.insert(id.clone());
+            }
+            if !column.is_tagged && !self.tagged_elsewhere.contains(&id) {
                 let is_pardoned = is_pardoned(&["column-unprotected", "policy-tag-changed"])
                     || (is_handed_over && self.open.contains_key(&id));
                 open.insert(id.clone(), self.open_column(world, &id, &column, is_pardoned));

@@ -67,8 +67,8 @@ pub struct World {
     pub dropped: [BTreeSet<String>; 2],
     /// Each override's keys, with their values in TOML.
     pub overrides: BTreeMap<Path, BTreeMap<String, String>>,
-    /// `allow` sections.
-    pub waivers: String,
+    /// `allow` sections, each after its reason.
+    pub allows: Vec<(String, String)>,
     /// Each field of a copied message, with the field that it was copied from.
     pub copies: Vec<(Id, Id)>,
 }
@@ -170,7 +170,8 @@ impl World {
             text.extend(keys.iter().map(|(key, value)| format!("\n{key} = {value}")));
             text += "\n";
         }
-        text + &self.waivers
+        text.extend(self.allows.iter().map(|(_, entry)| entry.as_str()));
+        text
     }
 
     /// The paths that a section of the config reaches.
