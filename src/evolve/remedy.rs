@@ -159,7 +159,7 @@ impl Remedy {
     }
 
     pub fn without_override(self) -> Self {
-        Self { place: None, can_keep_type: false, ..self }
+        Self { place: None, can_keep_type: false, inner_pins: Vec::new(), ..self }
     }
 
     /// Adds the way to a new column, which `other` has.

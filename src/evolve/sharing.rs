@@ -82,6 +82,7 @@ fn can_share(change: &Change) -> bool {
     let overrides = change.overrides();
     config.is_among_all
         && change.permission.is_none()
+        && change.remedy.place.is_some()
         && change.remedy.inner_pins.is_empty()
         && !overrides.is_empty()
         && !overrides.iter().any(|(key, _)| table_sets(origin, *key))

@@ -247,6 +247,18 @@ fn a_field_that_no_longer_fits_gets_a_new_column_by_pasting() {
 }
 
 #[test]
+fn nothing_is_offered_inside_a_record_that_starts_anew() {
+    let others = "message A { int64 n = 1; bool ok = 2; } message B { string n = 1; bool ok = 3; }";
+    let story = Story::start(&format!("message M {{ bool id = 1; A a = 2; }} {others}"), "");
+    story.proto(&format!("message M {{ bool id = 1; reserved 2; }} {others}")).ship();
+    story.proto(&format!("message M {{ bool id = 1; B a = 3; }} {others}"));
+    assert_eq!(story.run("check").exits(1).stdout.matches("add to bqschema.toml").count(), 1);
+    paste(&story, "column-reused");
+    story.quiet("generate");
+    assert_eq!(story.columns(), "a a.n a.ok a_v2 a_v2.n a_v2.ok id");
+}
+
+#[test]
 fn a_new_column_keeps_the_tag_and_is_not_offered_for_a_clustering_column() {
     let tagged = format!("[(gen_bq_schema.bigquery).policy_tags = '{}']", crate::support::TAG);
     let story = Story::start(&format!("message M {{ string a = 1 {tagged}; }}"), "");

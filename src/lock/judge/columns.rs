@@ -28,17 +28,27 @@ pub(in crate::lock) fn columns(
     let mut evolution = Differ::offline(old, new, &judge.retiring, situation);
     // A column whose field is gone has been reported here, with its cause and its remedy.
     evolution.changes.retain(|change| !change.kind().abandons_column());
-    for change in &mut evolution.changes {
-        if matches!(change.rule(), Rule::TypeChanged | Rule::ModeChanged) {
-            match judge.misfits.get(change.column()) {
-                Some(Misfit::OwnField(new_column)) => change.edit_remedy(|own| own.or(new_column)),
-                Some(Misfit::OtherField) => change.edit_remedy(Remedy::without_override),
-                None => {}
-            }
+    evolution.changes.append(&mut judge.changes);
+    if !judge.misfits.is_empty() {
+        evolution.changes.iter_mut().for_each(|change| advise(change, &judge.misfits));
+    }
+    evolution
+}
+
+/// Fits the remedy of a change to what is wrong with its column, or with a RECORD around that.
+fn advise(change: &mut Change, misfits: &HashMap<String, Misfit>) {
+    let path = change.column();
+    let mut outer = path.match_indices('.').map(|(end, _)| &path[..end]);
+    // Once the RECORD has a new column, all inside it starts anew.
+    if outer.any(|record| misfits.contains_key(record)) {
+        change.edit_remedy(Remedy::without_override);
+    } else if matches!(change.rule(), Rule::TypeChanged | Rule::ModeChanged) {
+        match misfits.get(path) {
+            Some(Misfit::OwnField(new_column)) => change.edit_remedy(|own| own.or(new_column)),
+            Some(Misfit::OtherField) => change.edit_remedy(Remedy::without_override),
+            None => {}
         }
     }
-    evolution.changes.append(&mut judge.changes);
-    evolution
 }
 
 struct Judge<'a> {
@@ -47,7 +57,7 @@ struct Judge<'a> {
     changes: Vec<Change>,
     /// The paths of the columns that this change retires.
     retiring: HashSet<String>,
-    /// The columns whose shapes do not fit, by their paths.
+    /// The columns that cannot take what they would be given, by their paths.
     misfits: HashMap<String, Misfit>,
 }
 
@@ -129,16 +139,17 @@ impl Judge<'_> {
                 false
             }
         };
-        if !fits(old, new) {
-            let remedy = if is_own_field { new_column() } else { Remedy::new(situation) };
-            if keeps_shape(old, new)
-                && let Some(kind) = meaning::change(old, new)
-            {
-                self.report(&path.columns, kind, new, remedy.clone());
-            }
-            let misfit =
-                if is_own_field { Misfit::OwnField(Box::new(remedy)) } else { Misfit::OtherField };
-            self.misfits.insert(path.columns.clone(), misfit);
+        let mut remedy = Remedy::new(situation);
+        if !is_own_field {
+            self.misfits.insert(path.columns.clone(), Misfit::OtherField);
+        } else if !fits(old, new) {
+            remedy = new_column();
+            self.misfits.insert(path.columns.clone(), Misfit::OwnField(Box::new(remedy.clone())));
+        }
+        if keeps_shape(old, new)
+            && let Some(kind) = meaning::change(old, new)
+        {
+            self.report(&path.columns, kind, new, remedy);
         }
         if old.is_record() && new.is_record() {
             self.record(path, &old.fields, &new.fields);
