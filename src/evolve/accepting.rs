@@ -9,6 +9,18 @@ impl Rule {
     pub(crate) fn needs_exact_name(self) -> bool {
         matches!(self, Self::ColumnUnprotected | Self::PolicyTagChanged)
     }
+
+    /// Whether BigQuery itself has this rule, so that to accept it changes only the project's files.
+    pub(super) fn binds_tables(self) -> bool {
+        matches!(
+            self,
+            Self::TypeChanged
+                | Self::ModeChanged
+                | Self::RequiredColumnAdded
+                | Self::PartitioningChanged
+                | Self::TooManyColumns
+        )
+    }
 }
 
 impl Report {

@@ -227,6 +227,9 @@ impl Report {
         let mut lines = Lines::default();
         lines.push(Tone::Plain, "If every refused change was meant, record that in the lock:");
         lines.push(Tone::Help, &format!("  {}", self.accept_command()?));
+        if self.changes().any(|(_, change)| change.is_refused() && change.rule().binds_tables()) {
+            lines.push(Tone::Plain, "`apply` will still refuse a shape that a table cannot take.");
+        }
         Some(lines)
     }
 

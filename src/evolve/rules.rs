@@ -96,37 +96,37 @@ catalogue! {
     "An untagged column gets a policy tag. Readers without access to the tag can no longer read it."
 
     PolicyTagChanged "policy-tag-changed" Warning Error
-    "A policy tag is replaced or cleared, or a new column is open and may be a tagged one in disguise: a tagged column of its type has vanished, at any depth, or a retired tagged column has its name. Each can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply."
+    "A policy tag is replaced or cleared, or a new column is open and may be a protected one in disguise: a tagged column of its type has vanished, a retired tagged column has its name, it had a tag that the project no longer declares, or a live table protects its field. Each can expose protected data, so a table needs `--allow-policy-tag-change`, which `--yes` does not imply. Deleting the line that tags a column is an error offline too, since a new table would get the column open. Write `policy_tag = \"\"` to open it, or accept the finding if another tool manages the tag."
 
     ColumnUnprotected "column-unprotected" Error Error
-    "Offline only: a new column has no policy tag, though its field had one in the baseline or has one anywhere in the project. That includes a field inside a column that holds a whole message. Give the column a tag, `ignore = true`, or `policy_tag = \"\"` to say that it is open on purpose. A retired column that comes back without its tag counts as new. It is only a warning if the field is marked `debug_redact`, is ignored elsewhere in the table, or is added beside a tagged column that the same change retires."
+    "Offline only: a new column is open, though its field has had a policy tag or a data policy, or been ignored, anywhere in the project. That includes a field inside a column that holds a whole message, and a column that may replace a retired tagged one. Give the column a tag, `ignore = true`, or `policy_tag = \"\"` to say that it is open on purpose. A retired column that comes back without its tag counts as new. It is only a warning if the field is merely marked `debug_redact`."
 
     RequiredColumnAdded "required-column-added" Error Error
     "A new REQUIRED column in an existing table or RECORD. Old rows have no value for it, so BigQuery refuses. Make it NULLABLE."
 
     TypeChanged "type-changed" Error Error
-    "A column's type changes, or a parameter that is declared: precision, scale, length or collation. Add a field under a new name and retire the old one, or override the type to keep the column's. Otherwise it takes SQL, which `migrate` prints: an `ALTER TABLE` for a widening such as INT64 to NUMERIC, and a copy into a new table for the rest."
+    "A column's type changes, or a parameter that is declared: precision, scale, length or collation. Give the field a new column with a `name` override, which retires the old one, or override the type to keep the column's. Otherwise it takes SQL, which `migrate` prints: an `ALTER TABLE` for a widening such as INT64 to NUMERIC, and a copy into a new table for the rest."
 
     ModeChanged "mode-changed" Error Error
-    "Any change of mode but REQUIRED to NULLABLE. BigQuery cannot make it in place. Keep the old mode, or add a field under a new name and retire the old one, or copy the rows into a new table with `migrate --from`."
+    "Any change of mode but REQUIRED to NULLABLE. BigQuery cannot make it in place. Keep the old mode, or give the field a new column with a `name` override, or copy the rows into a new table with `migrate --from`."
 
     ColumnRemoved "column-removed" Error Error
-    "Offline only: a column is gone and nothing retires it. Its data stays in the table, and a later field of that name would be mixed with it. To retire it, write `reserved \"name\";` in the message. With a `schema_dir`, reserving its number does too."
+    "Offline only: a column is gone and nothing retires it. Its data stays in the table, and a later field of that name would be mixed with it. To retire it, write `reserved \"name\";` in the message. With a `schema_dir`, reserving its number does too, and so does `generate --accept column-removed`."
 
     ColumnRenamed "column-renamed" Error Error
-    "Offline only: a field keeps its number and fills another column than before, also if another field now has the old name. BigQuery knows columns by name, so the data would be split or mixed. Pin the old column name with a `name` override, or reserve the old name to start a new column. `migrate` prints the SQL that renames a top-level column, or that copies the rows to a table with the new names."
+    "Offline only: a field keeps its number and fills another column than before, also if another field now has the old name. BigQuery knows columns by name, so the data would be split or mixed. Pin the old column name with a `name` override, or start a new column by reserving the old name or accepting the change. `migrate` prints the SQL that renames a top-level column, or that copies the rows to a table with the new names."
 
     ColumnReused "column-reused" Error Error
-    "Offline only: a retired column would be filled by another field, through the same name, a name that differs by case, or a `name` override. The column would then hold two kinds of data. Give the field another column. The field that the column had may come back, with the same number and type."
+    "Offline only: another field would fill a column, through the same name, a name that differs by case, or a `name` override. That includes a retired or dropped column, and one of a table that the entry returns to. The column would then hold two kinds of data. Give the field another column. The field that the column had may come back, with the same number and type."
 
     MeaningChanged "meaning-changed" Error Error
-    "Offline only: a column keeps its type, but its values would mean something else. Either the conversion differs (`double` to Duration, `string` to Struct, enum to `string` or to an integer), or an enum stored by name renames a value, or an enum stored by number renumbers one. Add a field under a new name and retire the old one, or waive the rule once every query reads both forms. `migrate --from` can rewrite enum values while it copies the rows into a new table."
+    "Offline only: a column keeps its type, but its values would mean something else. The conversion or the kind of value differs (`double` to Duration, enum to `string`, `bool` to `int32`); or an enum gives a name or a number that was stored another meaning; or a key inside a whole message is renamed, swapped, retyped or reused. Start a new column, or accept the change once every query reads both forms. `migrate --from` can rewrite enum values while it copies the rows into a new table."
 
     ColumnKept "column-kept" Info Warning
-    "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. For a retired column this is info, on a table too. A column that only the table has is a warning, and stays REQUIRED if it has a default."
+    "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. For a retired column this is info, and is shown only by the change that retires it. A column that only the table has is a warning, and stays REQUIRED if it has a default."
 
     ColumnDropped "column-dropped" Info Warning
-    "A column is in `dropped`, so it leaves the schema file, the lock and the exports. While a table still has it, `plan` warns. `migrate` prints the SQL that drops it there."
+    "A column is in `dropped`, so it leaves the schema file and the exports. The lock keeps its name taken. While a table still has it, `plan` warns. `migrate` prints the SQL that drops it there."
 
     TooManyColumns "too-many-columns" Error Error
     "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table."
@@ -156,19 +156,19 @@ catalogue! {
     "The dataset is missing, and `--create-dataset` asks for it. Its location cannot be changed later."
 
     TableMoved "table-moved" Warning Warning
-    "The entry names another table than before. If no environment reaches the old table any more, the entry is judged as a new table. The columns that were already retired stay in its files."
+    "The entry names another table than before. If no environment reaches the old table any more, the entry is judged as a new table. The columns that were already retired stay in its files, and the lock remembers the old table."
 
     TableRemoved "table-removed" Warning Warning
     "A table has left the config. Nothing is deleted, but changes to its message are no longer checked."
 
     SchemaFileStale "schema-file-stale" Error Warning
-    "The schema file or the lock is missing, or does not match the protos. The order of columns and further retired ones do not count. `check` refuses this, and `plan`, `apply`, the exports and `build.rs` warn of it. Run `bqschemaupdater generate`."
+    "The schema file or a lock is missing, or does not match the protos. The order of columns and further retired ones do not count. `check` refuses this, and `plan`, `apply`, the exports and `build.rs` warn of it. Run `bqschemaupdater generate`."
 
     LockMissing "lock-missing" Warning Warning
     "A schema file has no lock beside it, as after an upgrade from 0.1.0. Without git, only the shape of its columns can then be checked. Run `bqschemaupdater generate`, and commit the lock."
 
     UnusedAllow "unused-allow" Warning Warning
-    "An `allow` entry waives nothing. Remove it, or it will hide a later mistake."
+    "An `allow` entry waives nothing, and no lock has recorded it. Remove it, or it will hide a later mistake."
 }
 
 impl FromStr for Rule {
