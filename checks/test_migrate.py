@@ -139,10 +139,9 @@ def test_altered_tables_need_nothing_more(warehouse, folder):
     old = "message M { int64 id = 1; string email = 2; string ssn = 3; int64 total = 4; }"
     warehouse.start(old, "", [{"id": 1, "email": "e", "ssn": "s", "total": 5}])
     warehouse.declare("message M { int64 id = 1; string mail = 2; int64 total = 4; }", 'dropped = ["ssn"]\ncolumns.total.type = "NUMERIC"\n')
-    entries = folder.run("migrate", "t").stdout.split("add to bqschema.toml:\n")[1].replace("-- ", "")
+    command = folder.run("migrate", "t").stdout.split("-- bqschemaupdater ")[1].split()
     warehouse.migrate()
     assert warehouse.rows("t") == [{"id": 1, "mail": "e", "total": 5}]
-    folder.write("bqschema.toml", (folder.path / "bqschema.toml").read_text() + entries)
-    folder.run("generate")
+    folder.run(*command)
     folder.run("plan", "--exit-code", "--deny-warnings")
-    assert json.loads(folder.run("schema").stdout)[2]["type"] == "NUMERIC"
+    assert {column["name"]: column["type"] for column in json.loads(folder.run("schema").stdout)}["total"] == "NUMERIC"

@@ -32,7 +32,7 @@ impl Report {
             changes.filter(|change| change.is_refused() && change.can_enter_lock()).collect();
         let remedy = &refused.first()?.remedy;
         let flags = short_flags(&refused);
-        Some(remedy.command(&format!("generate {flags} --reason 'why it was meant'")))
+        Some(remedy.generate_command(&format!("{flags} --reason 'why it was meant'")))
     }
 }
 
@@ -41,7 +41,7 @@ impl Report {
 pub(crate) fn migrated_command(changes: &[&Change]) -> Option<String> {
     let first = changes.first().filter(|change| change.can_enter_lock())?;
     let flags: Vec<_> = changes.iter().map(|change| exact_flag(change)).collect();
-    Some(first.remedy.command(&format!("generate {} --migrated", flags.join(" "))))
+    Some(first.remedy.generate_command(&format!("{} --migrated", flags.join(" "))))
 }
 
 /// A few `--accept` flags for these changes, which reach no table that the user has not been shown.

@@ -140,9 +140,13 @@ impl Change {
         matches!(self.permission, Some(Permission::Waiver { .. }))
     }
 
-    /// Whether an `allow` entry could let it through. What a live table refuses stays refused.
+    /// Whether an `allow` entry could let it through. What a live table refuses stays refused, and a
+    /// column that the table is partitioned or clustered by cannot be retired.
     pub(super) fn can_be_accepted(&self) -> bool {
+        let situation = self.remedy.situation.as_ref();
+        let is_layout = situation.is_some_and(|own| own.is_layout_column(&self.column));
         self.target == Target::File
+            && !(is_layout && self.kind.abandons_column())
             && self.remedy.config().is_some()
             && !matches!(self.rule(), Rule::SchemaFileStale | Rule::LockMissing)
     }

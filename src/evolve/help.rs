@@ -126,7 +126,7 @@ fn for_protection<'a>(changes: &'a [&'a Change]) -> Option<Help<'a>> {
         }
         .or_override("To tag it")
         .or_accept_if_declared_open(),
-        IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => {
+        IgnoredFieldExposed { .. } | IgnoredFieldReplaced { .. } | MaskedFieldExposed { .. } => {
             advise("give the column a policy tag, or `policy_tag = \"\"` if it is open on purpose")
                 .or_override_by_name("To leave the field out")
                 .or_accept_if_declared_open()

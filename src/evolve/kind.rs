@@ -76,6 +76,8 @@ pub enum ChangeKind {
     FormerTagMissing(Vec<String>),
     /// A new open column may be meant to replace this tagged one, which is retired.
     TaggedColumnReplaced { retired: String },
+    /// A new open column may be meant to replace this ignored field, which is gone.
+    IgnoredFieldReplaced { field: String },
     /// A retired column stays. If it was REQUIRED, it is relaxed.
     ColumnRetired { column_type: Type, is_relaxed: bool },
     /// A column that only the table has stays. If it was REQUIRED, it is relaxed.
@@ -191,6 +193,7 @@ impl ChangeKind {
             | Self::RedactedFieldExposed { .. }
             | Self::IgnoredFieldExposed { .. }
             | Self::MaskedFieldExposed { .. }
+            | Self::IgnoredFieldReplaced { .. }
             | Self::TaggedColumnReplaced { .. } => Rule::ColumnUnprotected,
             Self::TableMoved { .. } => Rule::TableMoved,
             Self::LockMissing(_) => Rule::LockMissing,

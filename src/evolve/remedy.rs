@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::path::Path;
 use super::{Change, ChangeKind, Descriptions, Dropped};
-use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
+use crate::schema::{
+    Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey, fold_case,
+};
 use crate::source::Position;
 use crate::text::{shell_word, short_name};
 
@@ -23,6 +25,14 @@ pub(crate) struct Situation {
     pub writer_by_name: Option<&'static str>,
     /// The arguments that make another command see what this run sees.
     pub arguments: Vec<String>,
+    /// Those that make it choose the same tables.
+    pub selection: Vec<String>,
+}
+
+impl Situation {
+    pub fn is_layout_column(&self, column: &str) -> bool {
+        self.layout_columns.iter().any(|own| fold_case(own) == fold_case(column))
+    }
 }
 
 /// What retires a column, beside ignoring its field.
@@ -135,6 +145,15 @@ impl Remedy {
         command
     }
 
+    /// `generate` with these flags, for the tables of this run.
+    pub(super) fn generate_command(&self, flags: &str) -> String {
+        let mut start = format!("generate {flags}");
+        for argument in self.situation.iter().flat_map(|situation| &situation.selection) {
+            start += &format!(" {}", shell_word(argument));
+        }
+        self.command(&start)
+    }
+
     /// `None` where there is no config, which `migrate` needs.
     pub(super) fn migrate_command(&self) -> Option<String> {
         let config = self.config()?;
@@ -232,7 +251,9 @@ impl Change {
             TaggedColumnReplaced { .. } => {
                 Vec::from_iter(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)))
             }
-            IgnoredFieldExposed { .. } | MaskedFieldExposed { .. } => {
+            IgnoredFieldExposed { .. }
+            | IgnoredFieldReplaced { .. }
+            | MaskedFieldExposed { .. } => {
                 vec![(Key::Ignore, true.to_string())]
             }
             RedactedFieldExposed { .. } => vec![(Key::PolicyTag, String::new())],

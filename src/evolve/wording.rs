@@ -111,6 +111,9 @@ fn detail(kind: &ChangeKind) -> String {
         TaggedColumnReplaced { retired } => {
             format!("has no policy tag, and may replace the tagged column {retired}")
         }
+        IgnoredFieldReplaced { field } => {
+            format!("has no policy tag, and may replace the ignored field {field}")
+        }
         TableMoved { before, after, .. } => format!("the table {before} → {after}"),
         LockMissing(path) => format!("{} has no lock file", shown(path)),
         ColumnRetired { column_type, is_relaxed }
@@ -194,12 +197,14 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         | LiveGuardMissing { .. }
         | FormerTagMissing(_) => "protected data would land in an open column",
         RedactedFieldExposed { .. } => "sensitive data may land in an open column",
-        TaggedColumnReplaced { .. } => "if it does, protected data would land in an open column",
+        TaggedColumnReplaced { .. } | IgnoredFieldReplaced { .. } => {
+            "if it does, protected data would land in an open column"
+        }
         TableMoved { is_new: true, .. } => {
             "it is judged as a new table, and the old one keeps its rows"
         }
         TableMoved { is_new: false, .. } => {
-            "an environment still reaches the old table, so its rules still hold"
+            "it reaches a table that the project has had, whose rules still hold"
         }
         LockMissing(_) => "where there is no git history, only the shape of its columns is checked",
         ColumnUndeclared { .. } => "the table has this column and the proto does not",

@@ -150,7 +150,7 @@ impl Review<'_> {
         let marks = record::seen_marks(&shared.types, self.now);
         let mut jobs: Vec<_> = self.cases.iter().zip(&mut judged).collect();
         parallel::for_each_mut(&mut jobs, |(case, (changes, facts))| {
-            judge_contents(case, &facts.columns, &type_changes, &exposures, changes);
+            judge_contents(case, &facts.columns, &type_changes, &guards, &exposures, changes);
             if !marks.is_empty() || case.changed().next().is_some() {
                 record::note_marks(&mut facts.columns, &marks);
             }
@@ -189,6 +189,7 @@ fn judge_contents<'a>(
     case: &'a Case,
     columns: &Schema,
     type_changes: &TypeChanges<'a>,
+    guards: &Guards,
     exposures: &Exposures<'a>,
     changes: &mut Vec<Change>,
 ) {
@@ -203,7 +204,7 @@ fn judge_contents<'a>(
         exposed = exposures.findings(Schema::EMPTY, columns, situation, Target::File);
     }
     for old in case.changed().chain(&case.predecessor) {
-        add_distinct(&mut exposed, judge::replacements(&old.columns, today, situation));
+        add_distinct(&mut exposed, judge::replacements(&old.columns, today, guards, situation));
     }
 
     // Where the cause is known, a guess from the column's shape adds nothing.

@@ -179,6 +179,14 @@ impl ProjectBuilder {
         arguments
     }
 
+    fn selection_arguments(&self) -> Vec<String> {
+        let mut arguments = Vec::new();
+        for (flag, patterns) in [("--only", &self.only), ("--exclude", &self.exclude)] {
+            arguments.extend(patterns.iter().flat_map(|one| [flag.to_owned(), one.clone()]));
+        }
+        arguments
+    }
+
     pub(crate) fn folders(&self) -> Result<Vec<PathBuf>> {
         self.include.iter().map(|folder| existing(folder)).collect()
     }
@@ -231,6 +239,7 @@ impl ProjectBuilder {
             env: self.env.clone(),
             against: self.against.clone(),
             generate_arguments: self.generate_arguments(),
+            selection_arguments: self.selection_arguments(),
             ..project
         })
     }

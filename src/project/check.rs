@@ -15,7 +15,6 @@ use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target};
 use crate::files::Files;
 use crate::lock::{Accept, Requests};
 use crate::parallel;
-use crate::source::Source;
 
 /// What [`Project::check`] found.
 #[derive(Clone, Debug)]
@@ -173,13 +172,7 @@ impl Project {
                 changes.push(Change::to_column(&allow.column, kind, Target::File).at(&allow.line));
             }
         }
-        let position = self.config.path.as_ref().map(|path| Source::new(path, "").at_line(1));
-        let removal = |table| TableReport {
-            table,
-            changes: vec![Change::to_table(ChangeKind::TableRemoved, Target::File).at(&position)],
-        };
-        let removed = evidence.parents.first().map(|parent| parent.baseline.removed(self));
-        let removed_tables = removed.into_iter().flatten().map(removal).collect();
+        let removed_tables = self.removed_tables(evidence, &mut judgement.shared, requests)?;
         Ok(Review { update: self.update_for(&judgement)?, judgement, removed_tables })
     }
 

@@ -24,6 +24,7 @@ mod migrate;
 mod on_disk;
 mod protos;
 mod records;
+mod removed;
 mod stored;
 mod update;
 mod verdict;
@@ -154,6 +155,8 @@ pub struct Project {
     staged: Option<Revision>,
     /// The arguments that make `generate` see what this project was loaded with.
     generate_arguments: Vec<String>,
+    /// The `--only` and `--exclude` that it was loaded with.
+    selection_arguments: Vec<String>,
     /// What the files on disk refuse, once an encoder has asked. `generate` makes it ask again.
     refusals: Mutex<Option<Report>>,
 }
@@ -279,6 +282,7 @@ impl Project {
             cache,
             staged,
             generate_arguments: Vec::new(),
+            selection_arguments: Vec::new(),
             refusals: Mutex::default(),
         })
     }

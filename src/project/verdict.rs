@@ -193,6 +193,7 @@ impl Project {
             layout_columns: table.settings.layout_columns().map(str::to_owned).collect(),
             writer_by_name: table.entry.mapping.profile.writer_by_name(),
             arguments: self.generate_arguments.clone(),
+            selection: self.selection_arguments.clone(),
         };
         let declared = TableFacts {
             places: self.config.places_of(&table.entry),

@@ -219,3 +219,43 @@ fn a_message_that_had_no_column_is_followed_into_its_copy() {
     let with_label = messages("Vault vault = 2;").replace("key = 1;", "key = 1; string label = 2;");
     story.proto(&with_label).config("columns.'vault.key.secret'.ignore = true").quiet("generate");
 }
+
+#[test]
+fn a_protected_field_that_moves_to_another_message_is_followed_by_its_name() {
+    let messages = |outer: &str, inner: &str| {
+        format!("message M {{ P p = 1; {outer} }} message P {{ string id = 1; {inner} }}")
+    };
+    for entry in ["ignore = true", "policy_tag = $TAG"] {
+        for is_one_commit in [true, false] {
+            let story = Story::start(
+                &messages("", "string secret = 2;"),
+                &format!("columns.'p.secret'.{entry}"),
+            );
+            story.proto(&messages("", "reserved 2;")).config("");
+            if !is_one_commit {
+                story.ship();
+            }
+            story.proto(&messages("string secret = 2;", "reserved 2;"));
+            story.refused_everywhere("column-unprotected");
+            story.config(&format!("columns.secret.{entry}")).quiet("generate");
+            story.config("").proto(&messages("", "reserved 2; repeated string secrets = 3;"));
+            story.refuses("column-unprotected", "generate");
+        }
+    }
+}
+
+#[test]
+fn a_short_name_is_found_only_as_a_word() {
+    let with = |field: &str| format!("message M {{ string id = 1; reserved 2; {field} }}");
+    let story =
+        Story::start("message M { string id = 1; string ip = 2; }", "columns.ip.policy_tag = $TAG");
+    story.proto(&with("")).config("").ship();
+    for name in ["description", "shipped", "tip"] {
+        story.proto(&with(&format!("string {name} = 3;"))).quiet("generate");
+    }
+    for name in ["ips", "ip4", "client_ip", "clientIp"] {
+        story
+            .proto(&with(&format!("string {name} = 3;")))
+            .refuses("column-unprotected", "generate");
+    }
+}

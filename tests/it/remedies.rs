@@ -83,7 +83,28 @@ fn the_printed_command_gets_past_all_that_is_refused() {
 fn the_printed_command_reaches_no_table_that_was_not_shown() {
     let story = Story::start(THREE, &format!("{SECOND_TABLE}\n[tables.v]\nmessage = 't.M'"));
     let refused = story.proto(ONE).run("check --exclude v").exits(1);
-    run_printed(&story, &refused).exits(1).says("error[column-removed]: v: gone");
+    run_printed(&story, &refused).exits(0);
+    story
+        .run("check")
+        .exits(1)
+        .says("error[column-removed]: v: gone")
+        .says("4 accepted, 2 refused");
+}
+
+#[test]
+fn a_removed_table_can_be_accepted() {
+    let story = Story::start(ONE, SECOND_TABLE);
+    story.config("").run("check --deny-warnings").exits(1);
+    story.quiet("generate --accept table-removed=u --reason unused").quiet("generate");
+    story.commit().quiet("check --against HEAD~1").run("check --against HEAD~1").says("unused");
+    story.config(SECOND_TABLE).record().config("").warns("table-removed", "generate");
+}
+
+#[test]
+fn a_clustering_column_is_not_offered_to_be_retired() {
+    let story = Story::start(ONE, "cluster = ['id']");
+    let refused = story.proto("message M { string key = 1; }").refuses("column-renamed", "check");
+    assert!(!refused.says("name = \"id\"").mentions("--accept"));
 }
 
 #[test]

@@ -24,17 +24,47 @@ pub(super) struct Guard {
     pub side: Option<Side>,
 }
 
-/// The guards of today's fields, by their messages and numbers.
 #[derive(Default)]
-pub(in crate::lock) struct Guards(HashMap<(Arc<str>, i32), Vec<Guard>>);
+pub(in crate::lock) struct Guards {
+    /// The guards of today's fields, by their messages and numbers.
+    by_field: HashMap<(Arc<str>, i32), Vec<Guard>>,
+    /// The ignored fields that each of today's messages has lost.
+    vanished: HashMap<Arc<str>, Vec<FieldId>>,
+}
 
 impl Guards {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_field.is_empty()
     }
 
     pub(super) fn on(&self, message: &Arc<str>, number: i32) -> &[Guard] {
-        self.0.get(&(message.clone(), number)).map_or(&[], Vec::as_slice)
+        self.by_field.get(&(message.clone(), number)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn has_vanished(&self) -> bool {
+        !self.vanished.is_empty()
+    }
+
+    pub(super) fn vanished_from(&self, message: &str) -> &[FieldId] {
+        self.vanished.get(message).map_or(&[], Vec::as_slice)
+    }
+
+    fn note_vanished(
+        &mut self,
+        message: &Arc<str>,
+        guards: &[Guard],
+        carried: &[(&Guard, &Member)],
+    ) {
+        let carried: HashSet<_> =
+            carried.iter().map(|(guard, _)| guard.fact.field.number).collect();
+        for Protection { field, reason } in guards.iter().map(|guard| &guard.fact) {
+            if *reason == Reason::Ignored
+                && field.inner.is_empty()
+                && !carried.contains(&field.number)
+            {
+                self.vanished.entry(message.clone()).or_default().push(field.clone());
+            }
+        }
     }
 
     /// Guards a field under the name and number that the fact has.
@@ -45,7 +75,7 @@ impl Guards {
     }
 
     fn add(&mut self, message: &Arc<str>, number: i32, guard: &Guard) {
-        self.0.entry((message.clone(), number)).or_default().push(guard.clone());
+        self.by_field.entry((message.clone(), number)).or_default().push(guard.clone());
     }
 
     /// Also gives the facts that fields inherit, because they have a protected one's place.
@@ -65,7 +95,9 @@ impl Guards {
         for (&message, own) in &by_message {
             for heir in [message].into_iter().chain(renames.get(message).into_iter().flatten()) {
                 let Some(members) = fields_of(heir, protos) else { continue };
-                for (guard, member) in carriers(own, &members) {
+                let carried = carriers(own, &members);
+                guards.note_vanished(heir, own, &carried);
+                for (guard, member) in carried {
                     guards.add(heir, member.number, guard);
                     let (inner, reason) =
                         (guard.fact.field.inner.clone(), guard.fact.reason.clone());

@@ -163,9 +163,10 @@ pub(in crate::lock) fn to_new_column(
     situation: &Arc<Situation>,
 ) -> Remedy {
     let remedy = Remedy::new(situation);
-    let is_in_layout =
-        situation.layout_columns.iter().any(|own| fold_case(own) == fold_case(&path.columns));
-    let Some(source) = column.source().filter(|_| !is_in_layout) else { return remedy };
+    let Some(source) = column.source().filter(|_| !situation.is_layout_column(&path.columns))
+    else {
+        return remedy;
+    };
     let mut names = (2..).map(|version| format!("{}_v{version}", source.field));
     let name = names.find(|name| !is_taken(name)).expect("a RECORD has only so many columns");
     remedy

@@ -289,7 +289,8 @@ impl World {
         let paths = self.paths();
         self.overrides.retain(|path, keys| paths.contains(path) && !keys.is_empty());
         for column in self.columns() {
-            self.dropped[column.table].remove(&column.name);
+            let path = format!("{}.", column.name);
+            self.dropped[column.table].retain(|name| !path.starts_with(&format!("{name}.")));
         }
     }
 }
