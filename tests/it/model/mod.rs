@@ -166,11 +166,10 @@ impl History {
         self.load();
         self.sandbox.commit();
         self.ask_everyone();
-        // If a name has moved and its old number then gets another type, that is a renumbering.
+        // If a name has moved, and its old number then goes or gets another type, that is a renumbering.
         let has_moved_name = matches!(first, Edit::RenameAndReplace(..) | Edit::Swap(..));
-        self.edit(|edit| {
-            is_traceable(edit) && !(has_moved_name && matches!(edit, Edit::Retype(..)))
-        });
+        let frees_number = |edit: &Edit| matches!(edit, Edit::Retype(..) | Edit::Delete { .. });
+        self.edit(|edit| is_traceable(edit) && !(has_moved_name && frees_number(edit)));
         self.ask_everyone();
         self.settle();
         self.ship();
