@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import ptars
-from corpus import REPOSITORY, WORK, binary, count_columns, peer, schema, top_level_messages, tree
+from corpus import (
+    REPOSITORY,
+    WORK,
+    binary,
+    count_columns,
+    peer,
+    schema,
+    top_level_messages,
+    tree,
+)
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from messages import Filler, delimited, message_class

@@ -14,7 +14,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus import REPOSITORY, WORK, binary, count_columns, git, peer, schema, top_level_messages, tree
+from corpus import (
+    REPOSITORY,
+    WORK,
+    binary,
+    count_columns,
+    git,
+    peer,
+    schema,
+    top_level_messages,
+    tree,
+)
 from slow_server import SlowServer
 
 PROTOC_FLAGS = ["--include_imports", "--include_source_info", "-o", os.devnull]

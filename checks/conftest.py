@@ -33,7 +33,7 @@ class Folder:
         self.write(name, text.replace(old, new))
 
     def call(self, *command, code=0, input=""):
-        done = subprocess.run(command, cwd=self.path, env=self.env, input=input, capture_output=True, encoding="utf-8")
+        done = subprocess.run(command, cwd=self.path, env=self.env, input=input, capture_output=True, encoding="utf-8", check=False)
         assert done.returncode == code, done.stdout + done.stderr
         return done
 

@@ -73,10 +73,10 @@ class Project:
 
 def test_we_agree_with_protoc(folder):
     def run(*command):
-        return subprocess.run(command, cwd=folder.path, env=folder.env, capture_output=True, encoding="utf-8")
+        return subprocess.run(command, cwd=folder.path, env=folder.env, capture_output=True, encoding="utf-8", check=False)
 
     accepted = 0
-    seeds = int(os.environ.get("PROJECTS", 400))
+    seeds = int(os.environ.get("PROJECTS", "400"))
     for seed in range(seeds):
         files, message = Project(seed).files()
         for name, text in files.items():

@@ -51,7 +51,7 @@ def test_terraform(project):
     project.write("main.tf", hcl)
     project.call(tofu, "fmt", "-check", "-diff")
     # Evaluating a resource needs its provider, so the same expressions are evaluated as locals.
-    description, schema = re.search(r"  description .*\n", hcl)[0], re.search(r"  schema = .*\n  JSON\n", hcl, re.S)[0]
+    description, schema = re.search(r"  description .*\n", hcl)[0], re.search(r"  schema = .*\n  JSON\n", hcl, re.DOTALL)[0]
     project.write("main.tf", f"locals {{\n{description}{schema}}}\noutput \"o\" {{ value = [local.description, local.schema] }}\n")
     project.call(tofu, "apply", "-auto-approve")
     description, schema = json.loads(project.call(tofu, "output", "-json", "o").stdout)

@@ -10,7 +10,13 @@ import subprocess
 import pytest
 from conftest import BINARY, TOOLS
 from google.cloud import bigquery
-from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory, proto
+from google.protobuf import (
+    descriptor_pb2,
+    descriptor_pool,
+    json_format,
+    message_factory,
+    proto,
+)
 
 PROTO = """syntax = "proto3";
 import "google/protobuf/duration.proto";
