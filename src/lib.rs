@@ -18,14 +18,20 @@ pub mod build;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+mod config;
 mod diagnostic;
 mod enum_value;
 mod error;
 mod evolve;
 mod export;
 mod files;
+mod git;
 mod lines;
 mod lock;
+#[cfg(feature = "cli")]
+mod migrate;
+#[cfg(feature = "cli")]
+mod onboard;
 mod ordered_map;
 mod parallel;
 mod project;

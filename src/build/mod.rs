@@ -19,10 +19,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::compile::Profile;
+use crate::config::{Config, Entry, SetSource, Sources};
 use crate::error::{Result, problem_kind};
 use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::parallel;
-use crate::project::config::{Config, Entry, SetSource, Sources};
 use crate::project::{Project, SHARED_LOCK, report_of, roots};
 use crate::proto::{DescriptorSet, FileCache, Roots};
 use crate::rows::AnyTypes;

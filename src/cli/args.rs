@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::compile::Profile;
-use crate::project::init::PLACEHOLDER_PROJECT;
+use crate::onboard::init::PLACEHOLDER_PROJECT;
 use crate::schema::duration;
 
 /// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.

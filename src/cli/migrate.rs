@@ -4,7 +4,7 @@ use super::args::MigrateArgs;
 use super::connection::block_on;
 use super::{Exit, output, project};
 use crate::error::Result;
-use crate::export::migration::IngestionTimes;
+use crate::migrate::IngestionTimes;
 use crate::project::ProjectBuilder;
 use crate::table::TableId;
 

@@ -54,7 +54,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Takes off the indentation that all lines share, and the white space around the whole.
-pub(super) fn dedent(comment: &str) -> String {
+pub(crate) fn dedent(comment: &str) -> String {
     // Most comments are one line.
     if memchr::memchr(b'\n', comment.trim_ascii_end().as_bytes()).is_none() {
         return comment.trim().to_owned();

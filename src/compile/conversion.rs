@@ -55,7 +55,7 @@ fn inside_json(ty: FieldType) -> Conversion {
     value_type(ty).conversion_to(Kind::String)
 }
 
-pub(super) fn value_type(ty: FieldType) -> ValueType {
+pub(crate) fn value_type(ty: FieldType) -> ValueType {
     let message = match ty {
         FieldType::Scalar(Scalar::Bool) => return ValueType::Bool,
         FieldType::Scalar(Scalar::Double | Scalar::Float) => return ValueType::Float,
@@ -86,7 +86,7 @@ pub(super) fn value_type(ty: FieldType) -> ValueType {
     }
 }
 
-pub(super) fn general_type(ty: FieldType) -> Option<TypeKey> {
+pub(crate) fn general_type(ty: FieldType) -> Option<TypeKey> {
     match ty {
         FieldType::Enum(_) => Some(TypeKey::Enum),
         FieldType::Scalar(Scalar::Uint64) => Some(TypeKey::Uint64),

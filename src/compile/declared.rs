@@ -8,7 +8,7 @@ use crate::proto::{Field, Label, Message};
 use crate::schema::{ConfigEntry, Kind, Mode, OverrideKey, SchemaError, Type};
 use crate::source::Position;
 
-pub(super) struct Declared<'a> {
+pub(crate) struct Declared<'a> {
     pub name: String,
     pub is_ignored: bool,
     label: Label,

@@ -34,7 +34,7 @@ pub(crate) struct Mapping {
 /// The overrides of one message's fields, by field name.
 pub(crate) type Overrides = BTreeMap<String, ColumnOverride>;
 
-pub(super) const NO_OVERRIDES: &Overrides = &Overrides::new();
+pub(crate) const NO_OVERRIDES: &Overrides = &Overrides::new();
 
 /// An empty `default` or `policy_tag` takes away the proto's.
 #[derive(Clone, Default)]
@@ -76,7 +76,7 @@ impl ColumnOverride {
 }
 
 impl Mapping {
-    pub(super) fn shared_override(
+    pub(crate) fn shared_override(
         &self,
         message: &Message,
         field: &Field,
@@ -110,13 +110,13 @@ impl Mapping {
     }
 
     /// The column type of a field that has no override of its own.
-    pub(super) fn column_type(&self, field: FieldType) -> Type {
+    pub(crate) fn column_type(&self, field: FieldType) -> Type {
         let by_profile = || self.profile.kind_of(type_key(field)).unwrap_or(Kind::Record).into();
         self.configured_type(field).unwrap_or_else(by_profile)
     }
 
     /// The type that `types` gives the field, if it gives one.
-    pub(super) fn configured_type(&self, field: FieldType) -> Option<Type> {
+    pub(crate) fn configured_type(&self, field: FieldType) -> Option<Type> {
         for types in &self.types {
             if let Some((ty, _)) = types.get(field.name()).or_else(|| types.get(type_key(field))) {
                 return Some(*ty);
@@ -126,14 +126,14 @@ impl Mapping {
     }
 
     /// A message that repeats itself is stored as a Struct is.
-    pub(super) fn json_type(&self) -> Type {
+    pub(crate) fn json_type(&self) -> Type {
         let chosen = self.types.iter().find_map(|types| types.get("google.protobuf.Struct"));
         chosen.map(|(ty, _)| *ty).filter(|ty| ty.kind == Kind::Json).unwrap_or(Kind::String.into())
     }
 }
 
 /// The most general key under which `types` can map this type.
-pub(super) fn type_key(field: FieldType<'_>) -> &str {
+pub(crate) fn type_key(field: FieldType<'_>) -> &str {
     match field {
         FieldType::Enum(_) => "enum",
         _ => field.name(),

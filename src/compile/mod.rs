@@ -3,11 +3,7 @@
 mod comments;
 mod conversion;
 mod declared;
-#[cfg(feature = "cli")]
-pub(crate) mod decompile;
 mod expand;
-#[cfg(feature = "cli")]
-pub(crate) mod fit;
 mod mapping;
 mod profile;
 mod protected;
@@ -22,11 +18,15 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
 use crate::schema::Schema;
-pub(crate) use conversion::field_kind;
-pub(crate) use declared::json_name;
+pub(crate) use comments::dedent;
+pub(crate) use conversion::{field_kind, general_type, value_type};
+pub(crate) use declared::{Declared, json_name};
 pub(crate) use expand::compile_message;
-pub(crate) use mapping::{ColumnOverride, Mapping, Overrides, TypeMap, check_overrides};
+pub(crate) use mapping::{
+    ColumnOverride, Mapping, NO_OVERRIDES, Overrides, TypeMap, check_overrides, type_key,
+};
 pub use profile::Profile;
+pub(crate) use protected::{Guard, holds_whole_message};
 
 /// A message may be used thousands of times, and each use copies its overrides.
 const MAX_OVERRIDE_BYTES: usize = 2048;

@@ -117,7 +117,7 @@ impl Profile {
 
     /// The plugin leaves out a field that re-enters its message, adds trailing comments to
     /// descriptions, and gives the table no description.
-    pub(super) fn follows_plugin(self) -> bool {
+    pub(crate) fn follows_plugin(self) -> bool {
         self == Self::ProtocGenBqSchema
     }
 
@@ -132,7 +132,7 @@ impl Profile {
     }
 
     /// Whether a top-level field of this name tells the writer what to do with the row, and is not stored.
-    pub(super) fn is_pseudo_column(self, name: &str) -> bool {
+    pub(crate) fn is_pseudo_column(self, name: &str) -> bool {
         self == Self::StorageWrite
             && ["_CHANGE_TYPE", "_CHANGE_SEQUENCE_NUMBER"]
                 .iter()

@@ -6,12 +6,12 @@ use super::{Mapping, Overrides};
 use crate::proto::{FieldType, Linked, TypeId};
 use crate::schema::Kind;
 
-pub(super) struct Protected {
+pub(crate) struct Protected {
     pub field: String,
     pub protection: &'static str,
 }
 
-pub(super) struct Guard<'a> {
+pub(crate) struct Guard<'a> {
     linked: &'a Linked,
     mapping: &'a Mapping,
     /// Fields that the config protects somewhere in the table, by message and number.
@@ -21,7 +21,7 @@ pub(super) struct Guard<'a> {
 }
 
 /// Whether a column of this kind, if its field is a message, holds all that is inside that.
-pub(super) fn holds_whole_message(kind: Kind) -> bool {
+pub(crate) fn holds_whole_message(kind: Kind) -> bool {
     matches!(kind, Kind::String | Kind::Json | Kind::Bytes)
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::moved_tags::{MovedTags, Placed};
 use super::path::Path;
 use super::remedy::{Remedy, Situation};
-use super::twins::{Placed, Twins};
 use super::{Change, ChangeKind, Evolution, Target, meaning, metadata};
 use crate::schema::{ByName, Column, ColumnSource, Kind, Mode, Schema, Standing, Type, limits};
 use crate::text::dotted;
@@ -17,7 +17,7 @@ pub(crate) struct Differ<'a> {
     /// The paths of the columns that this very change retires.
     retiring: &'a HashSet<String>,
     changes: Vec<Change>,
-    twins: Twins<'a>,
+    moved_tags: MovedTags<'a>,
 }
 
 /// One RECORD, or the table itself, in each of the schemas.
@@ -65,10 +65,10 @@ impl<'a> Differ<'a> {
             retiring,
             situation: situation.clone(),
             changes: Vec::new(),
-            twins: Twins::default(),
+            moved_tags: MovedTags::default(),
         };
         let merged = differ.record(&Path::root(), table);
-        for (new, vanished) in differ.twins.find() {
+        for (new, vanished) in differ.moved_tags.find() {
             let kind = ChangeKind::PolicyTagMissing { vanished };
             differ.report(differ.change(&new.path(), kind).at(&new.column.position));
         }
@@ -178,7 +178,7 @@ impl<'a> Differ<'a> {
             Mode::Nullable | Mode::Repeated => ChangeKind::ColumnAdded(added),
         };
         self.report_on(column, &parent.child(column), kind);
-        self.twins.added.push(Placed { parent: parent.columns.clone(), column });
+        self.moved_tags.added.push(Placed { parent: parent.columns.clone(), column });
     }
 
     /// Judges a column that the new schema lacks. Whatever the verdict, the column stays.
@@ -195,8 +195,9 @@ impl<'a> Differ<'a> {
             || !column.is_filled()
             || recorded.is_some_and(|recorded| recorded.standing != Standing::Dropped);
         if column.holds_tag() {
-            let twins = if is_retired { &mut self.twins.retired } else { &mut self.twins.vanished };
-            twins.push(Placed { parent: parent.columns.clone(), column });
+            let MovedTags { retired, vanished, .. } = &mut self.moved_tags;
+            let gone = if is_retired { retired } else { vanished };
+            gone.push(Placed { parent: parent.columns.clone(), column });
         }
 
         let mut kept = column.clone();

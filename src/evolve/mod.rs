@@ -9,13 +9,13 @@ mod help;
 mod kind;
 pub(crate) mod meaning;
 mod metadata;
+mod moved_tags;
 mod paste;
 mod path;
 mod remedy;
 mod report;
 mod rules;
-mod sharing;
-mod twins;
+mod shared_remedy;
 mod wording;
 
 use crate::schema::Schema;

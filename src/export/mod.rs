@@ -1,10 +1,8 @@
-//! Tables as DDL, Terraform or Markdown, and the SQL that migrates them.
+//! Tables as DDL, Terraform or Markdown.
 
 mod ddl;
 mod markdown;
-#[cfg(feature = "cli")]
-pub(crate) mod migration;
-mod sql;
+pub(crate) mod sql;
 mod terraform;
 
 use std::borrow::Cow;

@@ -3,7 +3,7 @@
 use crate::text::quoted;
 
 /// Backticks take the same escapes as a string.
-pub(super) fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     let literal = quoted(name);
     format!("`{}`", literal[1..literal.len() - 1].replace('`', "\\`"))
 }

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::config::{Config, Entry, SetSource, Sources};
-use super::git::{Revision, staged_files};
 use super::{Project, ProjectError};
 use crate::compile::Profile;
+use crate::config::{Config, Entry, SetSource, Sources};
 use crate::error::Result;
 use crate::files::{Files, MAX_SOURCE_MIB, current_dir, existing};
+use crate::git::{Revision, staged_files};
 use crate::proto::{FileCache, Roots};
 use crate::source::shown;
 use crate::table::TableId;
@@ -250,6 +250,6 @@ fn matches(pattern: &WildMatch, entry: &Entry) -> bool {
 }
 
 /// `shop.OrderEvent` makes the table `order_event`, unless it is told otherwise.
-pub(super) fn table_name_of(message: &str) -> String {
+pub(crate) fn table_name_of(message: &str) -> String {
     heck::AsSnakeCase(short_name(message)).to_string()
 }

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::config::ConfigError;
+use super::before_use::report_of;
 use super::evidence::Evidence;
-use super::git::History;
-use super::on_disk::report_of;
-use super::update::Update;
+use super::stale_files::Update;
 use super::verdict::{Judgement, Verdict};
 use super::{Project, ProjectError};
+use crate::config::ConfigError;
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target};
 use crate::files::Files;
+use crate::git::History;
 use crate::lock::{Accept, Requests};
 use crate::parallel;
 
@@ -68,7 +68,7 @@ impl fmt::Display for Compared {
     }
 }
 
-pub(super) struct Review<'a> {
+pub(crate) struct Review<'a> {
     pub judgement: Judgement<'a>,
     /// `None` if there is no `schema_dir`.
     pub update: Option<Update>,
@@ -135,7 +135,7 @@ impl Project {
         Ok(Generated { report, written })
     }
 
-    pub(super) fn history(&self) -> Result<History> {
+    pub(crate) fn history(&self) -> Result<History> {
         for table in &self.tables {
             self.place_of(table)?;
         }
@@ -148,7 +148,7 @@ impl Project {
         }
     }
 
-    pub(super) fn review(
+    pub(crate) fn review(
         &self,
         history: &History,
         evidence: &Evidence,

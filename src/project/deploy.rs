@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::config::FILE_NAME;
 use super::verdict::Judgement;
 use super::{Project, ProjectError, ProjectTable};
+use crate::config::FILE_NAME;
 use crate::error::{Problem, Result, problem_kind};
 use crate::evolve::Severity;
 use crate::lock::TableFacts;

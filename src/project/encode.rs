@@ -1,7 +1,7 @@
 //! The encoders of a project's tables.
 
-use super::config::ConfigError;
 use super::{Project, ProjectTable};
+use crate::config::ConfigError;
 use crate::error::Result;
 use crate::rows::{AnyTypes, Encoder};
 use crate::text::suggest;

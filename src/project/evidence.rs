@@ -6,20 +6,20 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::baseline::{Baseline, Conflicts, Earlier};
-use super::git::{History, Revision};
-use super::stored::{SHARED_LOCK, StoredTable, shared_versions};
+use super::table_files::{SHARED_LOCK, StoredTable, shared_versions};
 use super::{Project, ProjectTable};
 use crate::error::Result;
 use crate::files::{Files, MAX_DATA_MIB};
+use crate::git::{History, Revision};
 use crate::lock::{
     Case, Later, Origin, Scope, SharedFacts, Status, TableFacts, Types, merge, text,
 };
 use crate::schema::Schema;
 
 #[derive(Default)]
-pub(super) struct Evidence<'a> {
+pub(crate) struct Evidence<'a> {
     /// The states that the project comes from. There are several in a merge.
-    pub parents: Vec<Parent<'a>>,
+    pub(super) parents: Vec<Parent<'a>>,
     /// Commits that are not judged against, but whose facts must not be lost.
     later_commits: Vec<(&'a Revision, Origin)>,
     /// Whether the files in `schema_dir` may differ from the baseline's.
@@ -39,7 +39,7 @@ pub(super) struct Parent<'a> {
 
 impl<'a> Evidence<'a> {
     /// The files in `schema_dir`, and no git.
-    pub fn of_files(project: &'a Project, conflicts: Conflicts) -> Result<Self> {
+    pub(super) fn of_files(project: &'a Project, conflicts: Conflicts) -> Result<Self> {
         let baseline = Baseline::of_files(project, conflicts)?;
         Ok(Self { parents: vec![Parent { baseline, fork: None }], ..Self::default() })
     }

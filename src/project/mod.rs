@@ -1,32 +1,20 @@
 //! A project: `bqschema.toml`, its tables compiled, and their review against a baseline.
 
-#[cfg(feature = "cli")]
-pub(crate) mod adopt;
-mod at_revision;
 mod baseline;
+mod before_use;
 mod builder;
 mod check;
-pub(crate) mod config;
 #[cfg(feature = "bigquery")]
 mod deploy;
 mod encode;
-mod entries;
 mod evidence;
 mod export;
-mod git;
-#[cfg(feature = "cli")]
-pub(crate) mod import;
-#[cfg(feature = "cli")]
-pub(crate) mod init;
-mod keys;
+mod linked_protos;
 #[cfg(feature = "cli")]
 mod migrate;
-mod on_disk;
-mod protos;
-mod records;
-mod removed;
-mod stored;
-mod update;
+mod removed_tables;
+mod stale_files;
+mod table_files;
 mod verdict;
 
 use std::borrow::Cow;
@@ -35,22 +23,24 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::compile::compile_message;
+use crate::config::{Config, ConfigError, Entry, Env, SetSource, entries, unused_keys};
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::Report;
 use crate::files::{Disk, Files};
+use crate::git::Revision;
 use crate::parallel;
 use crate::proto::{DescriptorSet, FileCache, Linked, Roots, TypeId, Wanted, Workspace};
 use crate::schema::{Place, Schema};
 use crate::table::{Settings, validate};
 pub use builder::ProjectBuilder;
 pub use check::{Check, Compared, Generated};
-use config::{Config, ConfigError, Entry, Env, SetSource};
 pub use export::{Export, Format};
-use git::Revision;
-pub(crate) use on_disk::report_of;
-pub(crate) use stored::SHARED_LOCK;
-use stored::TablePaths;
+use table_files::TablePaths;
+pub(crate) use {
+    before_use::report_of, builder::table_name_of, check::Review, evidence::Evidence,
+    table_files::SHARED_LOCK, verdict::Verdict,
+};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 enum ProjectError {
@@ -255,7 +245,7 @@ impl Project {
         let (selected, unselected): (Vec<_>, Vec<_>) = all.into_iter().partition(is_selected);
         let (linked, mut inputs) = link_entries(&workspace, &selected)?;
         let link_others = || Ok(link_entries(&workspace, &unselected)?.0);
-        let stale_fields = keys::check_field_keys(&config, &linked, link_others).err();
+        let stale_fields = unused_keys::check_field_keys(&config, &linked, link_others).err();
         let compiled = compile_linked(linked, selected);
         // One run names every entry that an edit of the protos has left behind.
         if let Some(error) =
@@ -265,7 +255,7 @@ impl Project {
         }
         let Compilation { tables, mut warnings, linked } = compiled?;
         if unselected.is_empty() {
-            keys::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
+            unused_keys::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
         }
         warnings.extend(set_warning);
         inputs.extend(config.path.iter().cloned().chain(surveyed));
@@ -319,7 +309,7 @@ impl Project {
 }
 
 /// A file in `parsed` is not parsed again if `files` has the same text.
-fn open_workspace<'a>(
+pub(crate) fn open_workspace<'a>(
     config: &Config,
     files: &'a dyn Files,
     parsed: &'a FileCache,
@@ -354,7 +344,10 @@ struct Compilation {
     linked: Linked,
 }
 
-fn link_entries(workspace: &Workspace, entries: &[Entry]) -> Result<(Linked, Vec<PathBuf>)> {
+pub(crate) fn link_entries(
+    workspace: &Workspace,
+    entries: &[Entry],
+) -> Result<(Linked, Vec<PathBuf>)> {
     let wanted = entries.iter().map(|entry| match &entry.message {
         Some(name) => Ok(Wanted { name, position: entry.message_line.as_ref() }),
         None => Err(ConfigError::NoMessage(entry.key.clone()).at(&entry.settings.lines.table)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::evidence::Evidence;
-use super::protos::LinkedProtos;
+use super::linked_protos::LinkedProtos;
 use super::{Compilation, Project, ProjectTable, compile_entries};
 use crate::error::Result;
 use crate::evolve::{

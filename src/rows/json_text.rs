@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::fast_copy::{FixedText, push_unless};
 use super::fault::{Cause, Result};
-use super::snippet::{Snippet, push_unless};
 
 #[inline]
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
@@ -43,7 +43,7 @@ pub(super) fn push_string_at_start(out: &mut Vec<u8>, input: &[u8], length: usiz
 }
 
 /// A name in quotes, and a colon.
-pub(super) fn key(name: &str) -> Snippet {
+pub(super) fn key(name: &str) -> FixedText {
     format!("{}:", serde_json::Value::from(name)).into()
 }
 

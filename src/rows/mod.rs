@@ -11,6 +11,7 @@ mod decimal;
 mod decoder;
 mod descriptor;
 mod encoder;
+mod fast_copy;
 mod fault;
 #[cfg(feature = "cli")]
 mod json_input;
@@ -22,7 +23,6 @@ mod message_json;
 mod output;
 mod plan;
 mod row;
-mod snippet;
 mod storage_write;
 #[cfg(feature = "cli")]
 mod stream;

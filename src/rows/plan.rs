@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::fast_copy::FixedText;
 use super::json_text::key;
-use super::snippet::Snippet;
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::Scalar;
@@ -40,11 +40,11 @@ pub(super) struct Column {
     pub field: usize,
     pub action: Action,
     /// What goes before each of its values in JSON, and in a Storage Write row.
-    pub json_key: Snippet,
+    pub json_key: FixedText,
     pub tag: Vec<u8>,
     /// For each format, all that is written when its field is not set, once that is known.
     #[serde(skip)]
-    pub when_unset: [OnceLock<Snippet>; 3],
+    pub when_unset: [OnceLock<FixedText>; 3],
 }
 
 /// A [`Conversion`], with the index of the message or enum that it reads.

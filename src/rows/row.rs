@@ -2,13 +2,13 @@
 
 use super::cast::{self, Written, cast};
 use super::decoder::{Datum, Decoder, Frame, Item};
+use super::fast_copy::FixedText;
 use super::fault::{Cause, Result};
 use super::json_text::push_digits;
 use super::limits::MAX_ROW_MIB;
 use super::message_json::MessageJson;
 use super::output::{Output, RowFormat};
 use super::plan::{Action, Column, Record};
-use super::snippet::Snippet;
 use super::time::{self, Duration, Precision};
 use super::types::{Cardinality, Field, Message, Shape};
 use crate::schema::{Kind, Mode, Type};
@@ -84,8 +84,8 @@ impl<'a, O: Output> Row<'a, O> {
             Cardinality::Optional => self.missing(column)?,
             Cardinality::Repeated => self.list(column, field, frame)?,
         }
-        let _ =
-            column.when_unset[self.output.format() as usize].set(Snippet::new(&self.out[start..]));
+        let _ = column.when_unset[self.output.format() as usize]
+            .set(FixedText::new(&self.out[start..]));
         Ok(())
     }
 

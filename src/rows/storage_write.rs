@@ -4,11 +4,11 @@ use chrono::{NaiveDate, NaiveDateTime};
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 use prost_types::field_descriptor_proto::Type;
 
+use super::fast_copy::push_unless;
 use super::fault::Result;
 use super::json_text::{float_text, utf8};
 use super::output::{Output, RowFormat};
 use super::plan::Column;
-use super::snippet::push_unless;
 use super::time::Duration;
 use crate::schema::Kind;
 

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::fast_copy::FixedText;
 use super::json_text::key;
-use super::snippet::Snippet;
 use crate::compile::json_name;
 use crate::proto::{self, Encoding, FieldType, Label, Linked, Presence, Scalar, TypeId};
 
@@ -56,7 +56,7 @@ pub(super) struct Field {
     pub name: String,
     pub json_name: String,
     /// What goes before its value where its message is stored as JSON.
-    pub json_key: Snippet,
+    pub json_key: FixedText,
     pub number: u32,
     pub kind: Kind,
     pub cardinality: Cardinality,

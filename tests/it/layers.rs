@@ -53,8 +53,9 @@ fn each_folder_uses_only_what_the_architecture_allows() {
     let mut above = Vec::new();
     for row in rows.take_while(|line| line.starts_with('|')) {
         let cells: Vec<_> = row.split('|').collect();
-        let allowed = if cells[3].contains("all above") { above.clone() } else { quoted(cells[3]) };
         for folder in quoted(cells[1]) {
+            let allowed =
+                if cells[3].contains("all above") { above.clone() } else { quoted(cells[3]) };
             for file in files_under(&src.join(&folder)) {
                 for name in used_by(&fs::read_to_string(&file).unwrap()) {
                     // What lib.rs exports would be a way round the table.

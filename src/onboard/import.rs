@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::config::{ConfigText, FILE_NAME, Layout};
-use crate::compile::decompile::decompile;
+use super::decompile::decompile;
+use crate::config::{ConfigText, FILE_NAME, Layout};
 use crate::error::Result;
 use crate::files::{Disk, FileError, MAX_DATA_MIB, write_if_changed};
 use crate::proto::options;

@@ -1,31 +1,34 @@
 //! What a project's tables were, in the files on disk or at a git revision, as facts.
 
+mod at_revision;
+mod known_tables;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::Project;
-use super::at_revision::ProjectAtRevision;
-use super::config::Entry;
-use super::git::Revision;
-use super::records::{Links, Record, find_records, link, shared_facts_of_old_locks};
-use super::stored::{SHARED_LOCK, StoredTable, TablePaths, shared_versions};
+use super::table_files::{SHARED_LOCK, StoredTable, TablePaths, shared_versions};
+use crate::config::Entry;
 use crate::error::Result;
 use crate::files::{Files, MAX_DATA_MIB};
+use crate::git::Revision;
 use crate::lock::text::{self, Reading};
 use crate::lock::{Origin, Places, SharedFacts, Status, TableFacts, merge, old_formats};
 use crate::parallel;
 use crate::schema::Schema;
 use crate::source::Source;
 use crate::table::Settings;
+use at_revision::ProjectAtRevision;
+use known_tables::{KnownTable, Links, find_known_tables, link, shared_facts_of_old_locks};
 
 /// What all the tables were at one time.
 pub(super) struct Baseline<'a> {
     files: &'a dyn Files,
     revision: Option<&'a Revision>,
     conflicts: Conflicts,
-    records: Vec<Record>,
+    records: Vec<KnownTable>,
     /// For the key of each of the project's entries, what it has to do with the records.
     links: HashMap<&'a str, Links>,
     pub shared: SharedFacts,
@@ -98,7 +101,7 @@ impl<'a> Baseline<'a> {
         };
         let mut entries = Some(entries);
         let (shared, records) = parallel::join(read_shared, || {
-            find_records(project, files, folder, entries.take().unwrap_or_default())
+            find_known_tables(project, files, folder, entries.take().unwrap_or_default())
         });
         let ((shared, shared_file), records) = (shared?, records?);
         let shared = shared.unwrap_or_else(|| shared_facts_of_old_locks(&records));
@@ -121,7 +124,7 @@ impl<'a> Baseline<'a> {
                 helpful.push(record);
             }
         }
-        let mut compile = |records: Vec<&mut Record>| -> Result<()> {
+        let mut compile = |records: Vec<&mut KnownTable>| -> Result<()> {
             let entries = records.iter().filter_map(|record| record.entry.clone()).collect();
             let (schemas, shared) = earlier.compile(entries)?;
             records
@@ -138,7 +141,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// The record of the table that the entry reaches, or else of the one that it had.
-    fn record_of(&self, key: &str) -> Option<&Record> {
+    fn record_of(&self, key: &str) -> Option<&KnownTable> {
         let links = self.links.get(key)?;
         Some(&self.records[*links.continued.first().or(links.own.as_ref())?])
     }
@@ -217,7 +220,7 @@ impl<'a> Baseline<'a> {
         (parallel::join(has_same_lock, has_same_schema) == (true, true)).then_some(facts)
     }
 
-    fn load(&self, record: &Record, today: &Schema) -> Result<Option<TableFacts>> {
+    fn load(&self, record: &KnownTable, today: &Schema) -> Result<Option<TableFacts>> {
         let mut stored = StoredTable { schema: None, lock: record.lock.clone() };
         if let Some(paths) = record.paths.as_ref().filter(|_| record.has_schema_file) {
             stored.schema = self.files.read_text(&paths.schema, MAX_DATA_MIB)?;
@@ -272,7 +275,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// Whether a lock that has no entry is an old copy of what an entry's lock, or a left table, says.
-    fn is_superseded(&self, orphan: &Record) -> bool {
+    fn is_superseded(&self, orphan: &KnownTable) -> bool {
         let Some(place) = orphan.header.places.in_env(None) else { return true };
         let entries = self.records.iter().filter(|record| self.links.contains_key(&*record.key));
         let mut known = entries.map(|record| &record.header).chain(&self.shared.left_tables);
@@ -289,7 +292,7 @@ impl<'a> Baseline<'a> {
             .collect();
         // Beside the config, a JSON file may be anything.
         let has_own_folder = project.config.schema_dir.as_ref() != Some(&project.config.folder);
-        let was_table = |record: &Record| match self.revision {
+        let was_table = |record: &KnownTable| match self.revision {
             Some(_) => record.entry.is_some(),
             None => record.lock.is_some() || (record.has_schema_file && has_own_folder),
         };

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Omission;
+use super::fit::{Agreement, column_names, fit, loose_name};
 use crate::compile::Mapping;
-use crate::compile::fit::{Agreement, column_names, fit, loose_name};
 use crate::error::{Error, Result};
-use crate::project::init::guess::Parsed;
+use crate::onboard::guess::Parsed;
 use crate::proto::{Linked, Message, Surveyed, Workspace};
 use crate::schema::{Column, is_well_known};
 use crate::table::LiveTable;

@@ -3,12 +3,14 @@
 mod columns;
 #[cfg(feature = "cli")]
 mod edit;
+pub(crate) mod entries;
 mod env;
 mod format;
 #[cfg(feature = "cli")]
 mod layout;
 mod read;
 mod settings;
+pub(crate) mod unused_keys;
 mod values;
 
 use std::collections::BTreeMap;
@@ -19,7 +21,7 @@ use crate::compile::Mapping;
 use crate::error::{Problem, Result, problem_kind};
 use crate::evolve::{Dropped, InlineValues};
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
-use crate::lock::{Allow, Places};
+use crate::lock::{self, Allow, Places};
 use crate::proto::{DescriptorSet, Roots};
 use crate::schema::Place;
 use crate::source::{Position, shown};
@@ -142,6 +144,11 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    pub fn layout(&self) -> lock::Layout {
+        let Settings { partitioning, expiry, .. } = &self.settings;
+        lock::Layout { partitioning: partitioning.clone(), expiry: *expiry }
+    }
+
     pub fn protects_fields(&self) -> bool {
         self.mapping.columns.values().any(|column| column.protects())
     }

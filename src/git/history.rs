@@ -10,7 +10,7 @@ use super::{GitError, Revision};
 use crate::error::Result;
 
 #[derive(Default)]
-pub(in crate::project) struct History {
+pub(crate) struct History {
     objects: Option<Arc<Objects>>,
     /// What to judge against: `HEAD`, and the rest of a merge. None before the first commit.
     pub parents: Vec<ParentCommit>,
@@ -20,7 +20,7 @@ pub(in crate::project) struct History {
     pub incoming: Vec<Revision>,
 }
 
-pub(in crate::project) struct ParentCommit {
+pub(crate) struct ParentCommit {
     pub revision: Revision,
     /// For each parent but the first, its merge base with the first.
     pub fork: Option<Revision>,
@@ -83,7 +83,7 @@ impl History {
 }
 
 /// What `git commit` would commit now.
-pub(in crate::project) fn staged_files(folder: &Path) -> Result<Revision> {
+pub(crate) fn staged_files(folder: &Path) -> Result<Revision> {
     let objects = Objects::open(Repository::around(folder)?.ok_or(GitError::NoIndex)?)?;
     let tree = objects
         .repository

@@ -38,7 +38,7 @@ impl<'a> Placed<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Twins<'a> {
+pub(super) struct MovedTags<'a> {
     pub added: Vec<Placed<'a>>,
     /// Columns that hold a tag, and are gone without being retired.
     pub vanished: Vec<Placed<'a>>,
@@ -46,7 +46,7 @@ pub(super) struct Twins<'a> {
     pub retired: Vec<Placed<'a>>,
 }
 
-impl<'a> Twins<'a> {
+impl<'a> MovedTags<'a> {
     /// Each suspect new column, with the name or path of the tagged column that it may be.
     pub fn find(&self) -> Vec<(Placed<'a>, String)> {
         if self.vanished.is_empty() && self.retired.is_empty() {
@@ -65,7 +65,7 @@ impl<'a> Twins<'a> {
         for new in &self.added {
             match beside.get(&(&new.parent, new.column.ty.kind)) {
                 Some(paths) => found.extend(
-                    open_twin(paths, "", new.column).map(|old| (new.clone(), old.to_owned())),
+                    opened_original(paths, "", new.column).map(|old| (new.clone(), old.to_owned())),
                 ),
                 None => elsewhere.extend(new.leaves()),
             }
@@ -96,11 +96,11 @@ impl<'a> Twins<'a> {
         let mut found = Vec::new();
         for new in added.into_iter().filter(|new| !new.is_tagged()) {
             let is_open_on_purpose = new.column.policy_tags.is_some();
-            let twin = match by_kind.get(&new.column.ty.kind) {
+            let original = match by_kind.get(&new.column.ty.kind) {
                 None if !is_open_on_purpose => by_name.get(&new.name_and_kind()),
-                twin => twin,
+                original => original,
             };
-            found.extend(twin.map(|old| (new, old.clone())));
+            found.extend(original.map(|old| (new, old.clone())));
         }
         found
     }
@@ -120,13 +120,13 @@ fn add_tagged_paths<'a>(paths: &mut TaggedPaths<'a>, path: &str, column: &Column
 }
 
 /// A vanished column that has a tag where `added` has none, should it be that one under a new name.
-fn open_twin<'a>(paths: &TaggedPaths<'a>, path: &str, added: &Column) -> Option<&'a str> {
-    let twin = paths.get(path)?;
+fn opened_original<'a>(paths: &TaggedPaths<'a>, path: &str, added: &Column) -> Option<&'a str> {
+    let original = paths.get(path)?;
     if !added.holds_tag() {
-        return Some(twin);
+        return Some(original);
     }
     added
         .fields()
         .iter()
-        .find_map(|inner| open_twin(paths, &dotted(path, &fold_case(&inner.name)), inner))
+        .find_map(|inner| opened_original(paths, &dotted(path, &fold_case(&inner.name)), inner))
 }

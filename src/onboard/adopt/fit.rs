@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::conversion::{general_type, value_type};
-use super::declared::Declared;
-use super::mapping::{NO_OVERRIDES, type_key};
-use super::protected::{Guard, holds_whole_message};
-use super::{Mapping, Overrides};
+use crate::compile::{
+    Declared, Guard, Mapping, NO_OVERRIDES, Overrides, general_type, holds_whole_message, type_key,
+    value_type,
+};
 use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
 use crate::schema::{
     Column, Conversion, Kind, Mode, OverrideKey, Schema, ValueType, default_value, fold_case,

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Project;
-use super::config::Entry;
-use super::stored::{SHARED_LOCK, TablePaths};
+use crate::config::Entry;
 use crate::error::Result;
 use crate::evolve::Rule;
 use crate::files::{Files, MAX_DATA_MIB};
 use crate::lock::text::{self, Reading};
-use crate::lock::{Layout, Places, SharedFacts, TableFacts, merge, old_formats, protections_in};
+use crate::lock::{Places, SharedFacts, TableFacts, merge, old_formats, protections_in};
 use crate::parallel;
+use crate::project::Project;
+use crate::project::table_files::{SHARED_LOCK, TablePaths};
 use crate::schema::Schema;
 use crate::source::Source;
 
 /// What is known of one table, before its files are parsed.
-pub(super) struct Record {
+pub(super) struct KnownTable {
     pub key: String,
     /// Its entry in the revision's config.
     pub entry: Option<Entry>,
@@ -43,7 +43,7 @@ pub(super) struct Links {
 }
 
 /// Before there was a shared lock, each table's own said which fields it had tagged.
-pub(super) fn shared_facts_of_old_locks(records: &[Record]) -> SharedFacts {
+pub(super) fn shared_facts_of_old_locks(records: &[KnownTable]) -> SharedFacts {
     let protections = parallel::map(records, |record| {
         let lock = record.lock.as_ref().filter(|lock| text::may_hold_tags(&lock.text))?;
         Some(protections_in(&text::read_table(lock, Reading::Ours).ok()?.facts.columns))
@@ -54,19 +54,19 @@ pub(super) fn shared_facts_of_old_locks(records: &[Record]) -> SharedFacts {
 }
 
 /// A record for each of `entries`, and for each further file in the folder that may be a table's.
-pub(super) fn find_records(
+pub(super) fn find_known_tables(
     project: &Project,
     files: &dyn Files,
     folder: Option<&Path>,
     entries: Vec<(Places, Entry)>,
-) -> Result<Vec<Record>> {
+) -> Result<Vec<KnownTable>> {
     let mut listed = folder.map(|folder| files.list(folder)).transpose()?.unwrap_or_default();
     listed.retain(|file| file.name != SHARED_LOCK);
     let stems = |suffix| {
         listed.iter().filter_map(|file| file.name.strip_suffix(suffix)).collect::<HashSet<_>>()
     };
     let (locks, schemas) = (stems(".lock"), stems(".json"));
-    let record = |key: &str, places, entry: Option<Entry>| Record {
+    let record = |key: &str, places, entry: Option<Entry>| KnownTable {
         key: key.to_owned(),
         header: TableFacts {
             places,
@@ -112,7 +112,7 @@ pub(super) fn find_records(
 /// An entry continues its own record. For a table that this does not have, it continues any that does.
 pub(super) fn link<'a>(
     project: &'a Project,
-    records: &[Record],
+    records: &[KnownTable],
     left: &[TableFacts],
 ) -> HashMap<&'a str, Links> {
     fn by_table_name<'f>(
@@ -155,13 +155,7 @@ pub(super) fn link<'a>(
     all
 }
 
-impl Entry {
-    pub(super) fn layout(&self) -> Layout {
-        Layout { partitioning: self.settings.partitioning.clone(), expiry: self.settings.expiry }
-    }
-}
-
-impl Record {
+impl KnownTable {
     /// Adds to a schema file what its lock would have said.
     pub fn complete(&self, mut file: Schema, today: &Schema) -> Schema {
         old_formats::annotate(&mut file, self.compiled.as_deref().unwrap_or(today));

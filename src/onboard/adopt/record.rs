@@ -13,9 +13,9 @@ use crate::evolve::{
 use crate::lock::Requests;
 use crate::lock::TableFacts;
 use crate::parallel;
-use crate::project::check::Review;
-use crate::project::evidence::Evidence;
-use crate::project::verdict::Verdict;
+use crate::project::Evidence;
+use crate::project::Review;
+use crate::project::Verdict;
 use crate::project::{Project, ProjectTable};
 use crate::schema::{OverrideKey, Schema};
 use crate::table::{LiveTable, Settings, compare_settings, validate};

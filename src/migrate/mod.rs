@@ -4,8 +4,8 @@ mod conversion;
 mod copy;
 mod in_place;
 
-use super::sql::identifier;
 use crate::error::{ErrorKind, Problem};
+use crate::export::sql::identifier;
 use crate::lines::{Lines, Tone};
 use crate::schema::{Column, Mode};
 use crate::text::{printable, quoted};

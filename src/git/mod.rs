@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use crate::error::problem_kind;
 use crate::source::shown;
-pub(super) use history::{History, staged_files};
-pub(super) use revision::Revision;
+pub(crate) use history::{History, staged_files};
+pub(crate) use revision::Revision;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(super) enum GitError {

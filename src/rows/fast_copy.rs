@@ -1,4 +1,4 @@
-//! Short pieces of output that are appended very often.
+//! Appends short text by copying a fixed number of bytes, which is quicker than an exact copy.
 
 use serde::{Deserialize, Serialize};
 
@@ -58,13 +58,13 @@ pub(super) fn with_spare_window<'a>(message: &'a [u8], copy: &'a mut Vec<u8>) ->
 /// Bytes that are known in advance, such as a key.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub(super) struct Snippet {
+pub(super) struct FixedText {
     /// The first bytes, padded with zeros.
     window: [u8; WINDOW],
     whole: Box<[u8]>,
 }
 
-impl Snippet {
+impl FixedText {
     pub fn new(bytes: &[u8]) -> Self {
         let window = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
         Self { window, whole: bytes.into() }
@@ -80,15 +80,15 @@ impl Snippet {
     }
 }
 
-impl From<String> for Snippet {
+impl From<String> for FixedText {
     fn from(text: String) -> Self {
         Self::new(text.as_bytes())
     }
 }
 
-/// Only snippets that were made from text are serialized.
-impl From<Snippet> for String {
-    fn from(snippet: Snippet) -> Self {
-        Self::from_utf8_lossy(&snippet.whole).into_owned()
+/// Only those that were made from a `String` are serialized, so nothing is lost.
+impl From<FixedText> for String {
+    fn from(text: FixedText) -> Self {
+        Self::from_utf8_lossy(&text.whole).into_owned()
     }
 }

@@ -1,7 +1,5 @@
 //! `init`: a first config, from what the folder holds.
 
-pub(super) mod guess;
-
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,21 +7,17 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use heck::ToSnakeCase;
 
-use super::builder::table_name_of;
-use super::evidence::Evidence;
-use super::update::State;
+use super::guess::{infer_roots, likely_rows};
 use crate::compile::Profile;
+use crate::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
-use crate::lock::Requests;
 use crate::lock::evolve;
 use crate::parallel;
-use crate::project::Project;
-use crate::project::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
+use crate::project::{Project, table_name_of};
 use crate::proto::{FileCache, Roots, Workspace};
 use crate::schema::Schema;
-use guess::{infer_roots, likely_rows};
 
 pub(crate) const PLACEHOLDER_PROJECT: &str = "your-project";
 const MOST_TABLES: usize = 10;
@@ -107,25 +101,7 @@ pub(crate) fn init(
     let written =
         std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
-    Ok(Initialised { tables: project.tables.len(), files: write_first_files(&project)? })
-}
-
-/// Returns the number of new schema files. Files that say something else are a baseline, which only
-/// `generate` may replace.
-fn write_first_files(project: &Project) -> Result<usize> {
-    let judgement = project.judge(&Evidence::default(), &Requests::default())?;
-    let Some(mut update) = project.update_for(&judgement)? else { return Ok(0) };
-    let has_locks = update.tables.iter().flatten().any(|table| table.lock != State::Missing);
-    if has_locks || update.shared == State::Stale {
-        update.shared = State::Current;
-    }
-    for table in &mut update.tables {
-        table.take_if(|table| {
-            table.lock != State::Missing || !matches!(table.schema, State::Missing | State::Current)
-        });
-    }
-    update.write(&judgement.verdicts)?;
-    Ok(update.tables.iter().flatten().filter(|table| table.schema == State::Missing).count())
+    Ok(Initialised { tables: project.tables.len(), files: project.write_first_files()? })
 }
 
 /// Chooses the import roots, and the messages to make tables of.

@@ -5,12 +5,12 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::fit::{Agreement, Fit, fit};
 use super::{Adoptee, Failure, shared};
-use crate::compile::fit::{Agreement, Fit, fit};
 use crate::compile::{Compiled, Mapping, compile_message};
+use crate::config::{Config, ConfigText, Entry, Layout};
 use crate::error::Result;
 use crate::parallel;
-use crate::project::config::{Config, ConfigText, Entry, Layout};
 use crate::project::link_entries;
 use crate::proto::{Linked, Workspace};
 use crate::schema::{ByName, Column, Mode, OverrideKey, Schema, description, fold_case};

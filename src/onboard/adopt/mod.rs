@@ -1,6 +1,7 @@
 //! `adopt`: a config, schema files and locks for tables that exist.
 
 mod entries;
+mod fit;
 mod matching;
 mod record;
 mod roster;
@@ -10,11 +11,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::config::{ConfigText, Entry, FILE_NAME};
-use super::{Project, open_workspace};
+use crate::config::{ConfigText, Entry, FILE_NAME};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result, problem_kind};
 use crate::files::{Disk, Files, MAX_SOURCE_MIB, write_if_changed};
+use crate::project::{Project, open_workspace};
 use crate::table::{Found, LiveTable, Selection};
 use crate::text::some_of;
 use entries::Entries;

@@ -6,8 +6,7 @@ use std::fmt::Write;
 use foldhash::HashSet;
 use heck::{ToSnakeCase, ToUpperCamelCase};
 
-use super::comments::dedent;
-use super::declared::json_name;
+use crate::compile::{dedent, json_name};
 use crate::error::{Result, problem_kind};
 use crate::schema::limits::{MAX_DEPTH, check_names};
 use crate::schema::{Column, Kind, Mode, Parameters, Schema, SchemaError, description};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::config::{Config, ConfigError, Entry};
+use super::{Config, ConfigError, Entry};
 use crate::error::{Problem, Result};
 use crate::proto::{Message, Workspace};
 use crate::schema::Partitioning;
@@ -13,7 +13,7 @@ use crate::table::IdPart;
 use crate::text::suggest;
 
 /// The entries, and the files that were searched for them.
-pub(super) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, Vec<PathBuf>)> {
+pub(crate) fn of(config: &Config, workspace: &Workspace) -> Result<(Vec<Entry>, Vec<PathBuf>)> {
     let mut entries = config.entries.clone();
     let mut searched = Vec::new();
     if config.discover {

@@ -8,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 use crate::proto::{Message, Surveyed};
 use crate::text::short_name;
 
-pub(in crate::project) type Parsed<'a> = (&'a Surveyed, Vec<Arc<Message>>);
+pub(crate) type Parsed<'a> = (&'a Surveyed, Vec<Arc<Message>>);
 
 /// The folders from which the files' imports, or else their packages, lead to them.
-pub(in crate::project) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<PathBuf> {
+pub(crate) fn infer_roots(folder: &Path, files: &[Parsed]) -> Vec<PathBuf> {
     let mut by_name: HashMap<_, Vec<&Path>> = HashMap::default();
     for (file, _) in files {
         by_name.entry(file.path.file_name()).or_default().push(&file.path);

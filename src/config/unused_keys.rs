@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::config::{Config, ConfigError, Entry};
+use super::{Config, ConfigError, Entry};
 use crate::compile::{Profile, check_overrides};
 use crate::error::{Error, Problem, Result};
 use crate::ordered_map::OrderedMap;
@@ -10,7 +10,7 @@ use crate::proto::{FieldType, Linked};
 use crate::text::{dotted, nearest, suggest};
 
 /// `link_others` links the tables that are not selected. It is called only if a key may be theirs.
-pub(super) fn check_field_keys(
+pub(crate) fn check_field_keys(
     config: &Config,
     linked: &Linked,
     link_others: impl FnOnce() -> Result<Linked>,
@@ -45,7 +45,7 @@ pub(super) fn check_field_keys(
 }
 
 /// A `[types]` key that no table uses may be there for later, unless it looks like a slip.
-pub(super) fn check_type_keys<'a>(
+pub(crate) fn check_type_keys<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     linked: &Linked,
 ) -> Result<()> {

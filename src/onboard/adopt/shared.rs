@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::compile::fit::{FieldFit, Fit, Need};
-use crate::project::config::Layout;
+use super::fit::{FieldFit, Fit, Need};
+use crate::config::Layout;
 use crate::schema::{OverrideKey, is_well_known};
 
 /// The commonest value, the first of those if there is a tie, and how often it occurs.

@@ -3,13 +3,13 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::config::{Config, Entry};
-use super::git::Revision;
-use super::protos::LinkedProtos;
-use super::{Compilation, Project, compile_entries, entries, open_workspace};
+use crate::config::{Config, Entry, entries};
 use crate::error::Result;
 use crate::files::{Files, MAX_SOURCE_MIB};
+use crate::git::Revision;
 use crate::lock::SharedFacts;
+use crate::project::linked_protos::LinkedProtos;
+use crate::project::{Compilation, Project, compile_entries, open_workspace};
 use crate::proto::Workspace;
 use crate::schema::Schema;
 

@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::Project;
-use super::stored::{SHARED_LOCK, StoredTable, TablePaths};
+use super::table_files::{SHARED_LOCK, StoredTable, TablePaths};
 use super::verdict::{Judgement, Verdict};
+use super::{Evidence, Project};
 use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Remedy, Target};
 use crate::files::{MAX_DATA_MIB, OwnFolder, holds_text};
 use crate::lock::text::{self, Reading};
-use crate::lock::{SharedFacts, TableFacts, old_formats};
+use crate::lock::{Requests, SharedFacts, TableFacts, old_formats};
 use crate::parallel;
 use crate::schema::{ByName, Schema, description};
 use crate::source::Source;
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum State {
+enum State {
     Current,
     /// It passes, though `generate` would write it.
     Incomplete,
@@ -28,18 +28,18 @@ pub(super) enum State {
 }
 
 /// How the files in `schema_dir` differ from what they should hold.
-pub(super) struct Update {
+pub(crate) struct Update {
     folder: PathBuf,
     /// For each verdict, unless it is refused.
-    pub tables: Vec<Option<TableUpdate>>,
-    pub shared: State,
+    tables: Vec<Option<TableUpdate>>,
+    shared: State,
     shared_text: String,
 }
 
-pub(super) struct TableUpdate {
+struct TableUpdate {
     paths: TablePaths,
-    pub schema: State,
-    pub lock: State,
+    schema: State,
+    lock: State,
     /// The version of the format that the lock has now.
     lock_version: Option<u32>,
 }
@@ -62,6 +62,25 @@ impl Project {
             Some(file) => self.compare_shared(folder, &file, &judgement.shared),
         };
         Ok(Some(Update { folder: folder.clone(), tables, shared, shared_text }))
+    }
+
+    /// Writes the files of the tables that have none, and returns the number of new schema files.
+    /// Files that say something else are a baseline, which only `generate` may replace.
+    pub(crate) fn write_first_files(&self) -> Result<usize> {
+        let judgement = self.judge(&Evidence::default(), &Requests::default())?;
+        let Some(mut update) = self.update_for(&judgement)? else { return Ok(0) };
+        let has_locks = update.tables.iter().flatten().any(|table| table.lock != State::Missing);
+        if has_locks || update.shared == State::Stale {
+            update.shared = State::Current;
+        }
+        for table in &mut update.tables {
+            table.take_if(|table| {
+                table.lock != State::Missing
+                    || !matches!(table.schema, State::Missing | State::Current)
+            });
+        }
+        update.write(&judgement.verdicts)?;
+        Ok(update.tables.iter().flatten().filter(|table| table.schema == State::Missing).count())
     }
 
     /// Two differences lose nothing, and so are no reason to stop a commit. A run with `--only` cannot
