@@ -5,7 +5,7 @@ use super::{ColumnOverride, Mapping};
 use crate::error::{Problem, Result};
 use crate::proto::options::FieldOptions;
 use crate::proto::{Field, Label, Message};
-use crate::schema::{ConfigEntry, Kind, Mode, OverrideKey, SchemaError, Type};
+use crate::schema::{ConfigEntry, Kind, Mode, SchemaError, Type};
 use crate::source::Position;
 
 pub(crate) struct Declared<'a> {
@@ -72,11 +72,11 @@ impl<'a> Declared<'a> {
     }
 
     pub fn config_entry(&self) -> Option<Box<ConfigEntry>> {
-        config_entry(self.own?)
+        self.own?.config_entry()
     }
 
     pub fn shared_entry(&self) -> Option<Box<ConfigEntry>> {
-        config_entry(self.shared?)
+        self.shared?.config_entry()
     }
 
     pub fn column_type(&self) -> Result<Option<Type>, SchemaError> {
@@ -129,22 +129,6 @@ impl<'a> Declared<'a> {
         tags.map(Some)
             .map_err(|problem| problem.at(entry.and_then(|entry| entry.position.as_ref())))
     }
-}
-
-fn config_entry(entry: &ColumnOverride) -> Option<Box<ConfigEntry>> {
-    if !entry.is_written {
-        return None;
-    }
-    let keys = [
-        (OverrideKey::Name, entry.name.is_some()),
-        (OverrideKey::Type, entry.ty.is_some()),
-        (OverrideKey::Mode, entry.mode.is_some()),
-        (OverrideKey::Default, entry.default.is_some()),
-        (OverrideKey::PolicyTag, entry.policy_tag.is_some()),
-        (OverrideKey::Ignore, entry.ignore.is_some()),
-    ];
-    let keys = keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect();
-    Some(Box::new(ConfigEntry { position: entry.position.clone()?, keys }))
 }
 
 /// protoc's rule: drop each underscore and capitalise what follows it.

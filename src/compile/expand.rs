@@ -7,10 +7,12 @@ use foldhash::HashMap;
 use super::comments::{describe, describe_column, valid_values};
 use super::conversion::{conversion, field_kind, general_type, stored_kind, value_type};
 use super::declared::Declared;
-use super::mapping::{NO_OVERRIDES, check_overrides, refuse_inner};
+use super::mapping::{check_overrides, refuse_inner};
 use super::protected::{Guard, holds_whole_message};
 use super::warnings::Warnings;
-use super::{ColumnOverride, CompileError, Compiled, MAX_OVERRIDE_BYTES, Mapping, Overrides};
+use super::{
+    ColumnOverride, CompileError, Compiled, MAX_OVERRIDE_BYTES, Mapping, NO_OVERRIDES, Overrides,
+};
 use crate::error::{Error, Problem, Result};
 use crate::proto::options::ExtraField;
 use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};

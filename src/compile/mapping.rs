@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{CompileError, Profile};
+use super::{ColumnOverride, CompileError, Overrides, Profile};
 use crate::error::{Error, Problem, Result};
 use crate::ordered_map::OrderedMap;
 use crate::proto::{Field, FieldType, Linked, Message, TypeId};
-use crate::schema::{Column, Kind, Mode, Type};
+use crate::schema::{Column, Kind, Type};
 use crate::source::Position;
 use crate::text::{dotted, suggest};
 
@@ -29,50 +29,6 @@ pub(crate) struct Mapping {
     /// The policy tags that have names, by those names.
     pub policy_tags: Arc<BTreeMap<String, String>>,
     pub extra_columns: Vec<Column>,
-}
-
-/// The overrides of one message's fields, by field name.
-pub(crate) type Overrides = BTreeMap<String, ColumnOverride>;
-
-pub(crate) const NO_OVERRIDES: &Overrides = &Overrides::new();
-
-/// An empty `default` or `policy_tag` takes away the proto's.
-#[derive(Clone, Default)]
-pub(crate) struct ColumnOverride {
-    pub name: Option<String>,
-    pub ty: Option<Type>,
-    pub mode: Option<Mode>,
-    pub description: Option<String>,
-    pub default: Option<String>,
-    pub policy_tag: Option<String>,
-    pub ignore: Option<bool>,
-    pub inner: Overrides,
-    pub position: Option<Position>,
-    /// The config has an entry at this very path, and not only at paths inside it.
-    pub is_written: bool,
-}
-
-impl ColumnOverride {
-    /// Whether it tags or ignores its field, or one inside that.
-    pub fn protects(&self) -> bool {
-        self.protects_own_field() || self.inner.values().any(Self::protects)
-    }
-
-    fn protects_own_field(&self) -> bool {
-        self.ignore == Some(true) || self.policy_tag.as_ref().is_some_and(|tag| !tag.is_empty())
-    }
-
-    /// The entries that the config has at or inside this one, which is at `path`.
-    fn written(&self, path: String) -> Vec<(String, &Self)> {
-        let mut found = Vec::new();
-        for (name, inner) in &self.inner {
-            found.extend(inner.written(dotted(&path, name)));
-        }
-        if self.is_written {
-            found.insert(0, (path, self));
-        }
-        found
-    }
 }
 
 impl Mapping {

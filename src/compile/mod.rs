@@ -5,6 +5,7 @@ mod conversion;
 mod declared;
 mod expand;
 mod mapping;
+mod overrides;
 mod profile;
 mod protected;
 mod warnings;
@@ -22,9 +23,8 @@ pub(crate) use comments::dedent;
 pub(crate) use conversion::{field_kind, general_type, value_type};
 pub(crate) use declared::{Declared, json_name};
 pub(crate) use expand::compile_message;
-pub(crate) use mapping::{
-    ColumnOverride, Mapping, NO_OVERRIDES, Overrides, TypeMap, check_overrides, type_key,
-};
+pub(crate) use mapping::{Mapping, TypeMap, check_overrides, type_key};
+pub(crate) use overrides::{ColumnOverride, NO_OVERRIDES, Overrides};
 pub use profile::Profile;
 pub(crate) use protected::{Guard, holds_whole_message};
 

@@ -1,9 +1,9 @@
 //! `columns`, `[fields]` and `extra_columns`.
 
+use serde::Deserialize;
+
 use super::ConfigError;
-use super::format::{ColumnToml, ExtraColumnToml};
-use super::read::Reader;
-use super::values::Map;
+use super::reader::{Map, Reader, Text};
 use crate::compile::{ColumnOverride, Mapping, Overrides};
 use crate::error::{Problem, Result};
 use crate::ordered_map::OrderedMap;
@@ -13,10 +13,35 @@ use crate::schema::{Column, Mode, Schema, SchemaError, Type};
 use crate::source::Position;
 use crate::text::dotted;
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ColumnToml {
+    name: Option<String>,
+    r#type: Option<Text>,
+    mode: Option<Text>,
+    description: Option<String>,
+    default: Option<String>,
+    policy_tag: Option<String>,
+    ignore: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExtraColumnToml {
+    name: Text,
+    r#type: Text,
+    mode: Option<Text>,
+    description: Option<String>,
+    default: Option<String>,
+    policy_tag: Option<String>,
+    #[serde(default)]
+    fields: Vec<ExtraColumnToml>,
+}
+
 impl Reader<'_> {
     pub(super) fn overrides(self, columns: Map<ColumnToml>) -> Result<Overrides> {
         let mut root = ColumnOverride::default();
-        for (path, toml) in columns.0 {
+        for (path, toml) in columns {
             let line = self.line(&path);
             let names = self.path(&path)?;
             let entry = names.iter().fold(&mut root, |outer, &name| {
@@ -37,7 +62,7 @@ impl Reader<'_> {
         fields: Map<ColumnToml>,
     ) -> Result<OrderedMap<String, Overrides>> {
         let mut messages: OrderedMap<_, Overrides> = OrderedMap::default();
-        for (key, toml) in fields.0 {
+        for (key, toml) in fields {
             let line = self.line(&key);
             let Some((message, field)) = key.get_ref().trim_start_matches('.').rsplit_once('.')
             else {

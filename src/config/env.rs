@@ -2,16 +2,38 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
+
 use super::ConfigError;
-use super::format::{EnvToml, Labels};
-use super::read::Reader;
-use super::values::{Map, Text};
+use super::reader::{Labels, Map, Reader, Text};
 use crate::error::{Problem, Result};
 use crate::ordered_map::OrderedMap;
 use crate::schema::{Expiry, Partitioning, Place, Schema};
 use crate::source::Position;
 use crate::table::{Settings, is_tag_name};
 use crate::text::suggest;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct EnvToml {
+    project: Option<Text>,
+    dataset: Option<Text>,
+    location: Option<String>,
+    expiration: Option<Text>,
+    labels: Option<Labels>,
+    policy_tags: Map<Text>,
+    tables: Map<EnvTableToml>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EnvTableToml {
+    project: Option<Text>,
+    dataset: Option<Text>,
+    table: Option<Text>,
+    expiration: Option<Text>,
+    labels: Option<Labels>,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Env {
@@ -65,7 +87,7 @@ impl Reader<'_> {
     /// `named_tags` are those of the top level.
     pub(super) fn env(self, toml: EnvToml, named_tags: &BTreeMap<String, String>) -> Result<Env> {
         let mut tables = OrderedMap::default();
-        for (key, table) in toml.tables.0 {
+        for (key, table) in toml.tables {
             let place = self.place(table.project, table.dataset, table.table)?;
             let restated = self.restated(place, table.expiration, table.labels)?;
             let line = Some(self.line(&key));
@@ -98,7 +120,7 @@ impl Reader<'_> {
 
     pub(super) fn named_tags(self, toml: &Map<Text>) -> Result<BTreeMap<String, String>> {
         let mut tags = BTreeMap::new();
-        for (key, tag) in &toml.0 {
+        for (key, tag) in toml {
             let name = key.get_ref().clone();
             if name.is_empty() || name.contains('/') || !is_tag_name(tag.get_ref()) {
                 return Err(ConfigError::BadNamedTag(name).at(&self.line(key)));
@@ -115,7 +137,7 @@ impl Reader<'_> {
     ) -> Result<BTreeMap<String, String>> {
         let own = self.named_tags(toml)?;
         let mut replaced = BTreeMap::new();
-        for (key, replacement) in &toml.0 {
+        for (key, replacement) in toml {
             let (name, line) = (key.get_ref(), self.line(key));
             let Some(tag) = top_level.get(name) else {
                 let help = suggest(name, top_level.keys().map(String::as_str));

@@ -1,17 +1,17 @@
 //! `bqschema.toml`, checked, with its paths made absolute.
 
 mod columns;
+mod deserializer;
 #[cfg(feature = "cli")]
 mod edit;
+#[cfg(feature = "cli")]
+mod edit_layout;
 pub(crate) mod entries;
 mod env;
-mod format;
-#[cfg(feature = "cli")]
-mod layout;
 mod read;
-mod settings;
+mod reader;
+mod tables;
 pub(crate) mod unused_keys;
-mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub(crate) use env::Env;
 #[cfg(feature = "cli")]
 pub(crate) use {
     edit::{ConfigText, SCHEMA_DIR},
-    layout::Layout,
+    edit_layout::Layout,
 };
 
 pub(crate) const FILE_NAME: &str = "bqschema.toml";
@@ -52,7 +52,7 @@ pub(crate) enum ConfigError {
     MissingKey(&'static str),
     #[error("`{key}` has a value of the wrong kind")]
     #[diagnostic(help("write {expected}"))]
-    WrongType { key: String, expected: &'static str },
+    WrongType { key: String, expected: String },
     #[error("unknown table `{name}`")]
     #[diagnostic(help("{help}"))]
     UnknownTable { name: String, help: String },
@@ -212,7 +212,7 @@ impl Config {
         Entry {
             key: key.to_owned(),
             mapping: self.mapping.clone(),
-            settings: settings::without_idle_filter(self.settings.clone()),
+            settings: tables::without_idle_filter(self.settings.clone()),
             ..Entry::default()
         }
     }

@@ -1,32 +1,54 @@
-//! From the TOML to a [`Config`], with every mistake placed at its line.
+//! The config's top level, and the reading of the whole file.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::format::{AllowToml, ConfigToml, TableToml};
-use super::values::{FromToml, Map, Text, Value};
-use super::{Allow, Config, ConfigError, Entry, SetSource, Sources};
-use crate::compile::{Mapping, TypeMap};
-use crate::error::{Error, Problem, Result};
-use crate::evolve::{Dropped, InlineValues, Rule};
+use super::columns::ColumnToml;
+use super::deserializer::{Mistake, Value};
+use super::env::EnvToml;
+use super::reader::{Map, Reader, Text};
+use super::tables::{DefaultsToml, TableToml};
+use super::{Config, ConfigError, SetSource, Sources};
+use crate::compile::Mapping;
+use crate::error::{Problem, Result};
+use crate::evolve::{Descriptions, InlineValues};
 use crate::files::join;
 use crate::proto::Roots;
-use crate::schema::limits::MAX_DEPTH;
-use crate::schema::{Place, Type};
-use crate::source::{Position, Source};
-use crate::table::{IdPart, Settings};
+use crate::source::Source;
+use crate::table::Settings;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ConfigToml {
+    include: Vec<String>,
+    descriptor_set: Option<String>,
+    schema_dir: Option<String>,
+    against: Option<String>,
+    discover: bool,
+    project: Option<Text>,
+    dataset: Option<Text>,
+    location: Option<String>,
+    profile: Option<Text>,
+    recursion_depth: Option<u8>,
+    types: Option<Spanned<Map<Text>>>,
+    descriptions: Descriptions,
+    policy_tags: Map<Text>,
+    fields: Map<ColumnToml>,
+    defaults: DefaultsToml,
+    env: Map<EnvToml>,
+    tables: Map<TableToml>,
+}
 
 impl Config {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
         let (mut toml, inline_values) = read_toml(source)?;
         let reader = Reader(source);
         let folder = source.path.parent().unwrap_or(&source.path).to_owned();
-        let include = toml
-            .include
-            .map(|list| list.iter().map(|path| join(&folder, path.get_ref())).collect::<Vec<_>>());
+        let include: Vec<_> = toml.include.iter().map(|path| join(&folder, path)).collect();
         let mut mapping = Mapping {
             fields: Arc::new(reader.shared_overrides(toml.fields)?),
             policy_tags: Arc::new(reader.named_tags(&toml.policy_tags)?),
@@ -34,16 +56,15 @@ impl Config {
         };
         let extra_columns = toml.defaults.extra_columns.take().unwrap_or_default();
         mapping.extra_columns = reader.extra_columns(&mapping, "", extra_columns)?;
-        let settings =
-            Settings { descriptions: toml.descriptions.unwrap_or_default(), ..Settings::default() };
+        let settings = Settings { descriptions: toml.descriptions, ..Settings::default() };
         let mut envs = BTreeMap::new();
-        for (name, env) in toml.env.0 {
+        for (name, env) in toml.env {
             envs.insert(name.into_inner(), reader.env(env, &mapping.policy_tags)?);
         }
         let mut config = Self {
             path: Some(source.path.clone()),
             sources: Sources {
-                roots: Roots::if_any(&include.unwrap_or_default()),
+                roots: Roots::if_any(&include),
                 message_dir: None,
                 descriptor_set: toml
                     .descriptor_set
@@ -68,7 +89,7 @@ impl Config {
             entries: Vec::new(),
             folder,
         };
-        for (key, table) in toml.tables.0 {
+        for (key, table) in toml.tables {
             let entry = reader.entry(&config, &key, table)?;
             config.entries.push(entry);
         }
@@ -82,19 +103,20 @@ fn read_toml(source: &Arc<Source>) -> Result<(ConfigToml, InlineValues)> {
         ConfigError::Syntax(error.message().to_owned()).at(&line)
     })?;
     let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-    let toml = ConfigToml::read("", &document).map_err(|mistake| {
-        let (problem, offset) = *mistake;
-        problem.at(&source.at_offset(offset))
-    })?;
     let mut inline_values = InlineValues::new();
     find_inline(source, &document, &mut Vec::new(), &mut inline_values);
-    Ok((toml, inline_values))
+    match ConfigToml::deserialize(Value { source, key: "".into(), toml: document }) {
+        Ok(toml) => Ok((toml, inline_values)),
+        Err(Mistake::Placed(error)) => Err(error),
+        Err(other) => Err(ConfigError::Syntax(other.to_string()).into()),
+    }
 }
 
-/// Looks only as deep as a help adds to, which is `tables.NAME.columns`.
+/// Notes the tables and lists that are written inline, to which a help cannot append a section. No
+/// help adds to anything deeper than `tables.NAME.columns`.
 fn find_inline(
     source: &Arc<Source>,
-    outer: &Value,
+    outer: &Spanned<DeValue>,
     path: &mut Vec<String>,
     found: &mut InlineValues,
 ) {
@@ -114,124 +136,5 @@ fn find_inline(
             find_inline(source, value, path, found);
         }
         path.pop();
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Reader<'a>(&'a Arc<Source>);
-
-impl Reader<'_> {
-    pub fn line<T>(self, value: &Spanned<T>) -> Position {
-        self.0.at_offset(value.span().start)
-    }
-
-    pub fn parse<T, E: Into<Error>>(
-        self,
-        text: &Text,
-        parse: impl Fn(&str) -> Result<T, E>,
-    ) -> Result<T> {
-        parse(text.get_ref()).map_err(|error| error.into().or_at(Some(&self.line(text))))
-    }
-
-    pub fn parse_optional<T, E: Into<Error>>(
-        self,
-        text: Option<Text>,
-        parse: impl Fn(&str) -> Result<T, E>,
-    ) -> Result<Option<T>> {
-        text.map(|text| self.parse(&text, parse)).transpose()
-    }
-
-    pub fn place(
-        self,
-        project: Option<Text>,
-        dataset: Option<Text>,
-        table: Option<Text>,
-    ) -> Result<Place> {
-        let id = |text, part: IdPart| {
-            self.parse_optional(text, |id| part.check(id).map(|()| id.to_owned()))
-        };
-        Ok(Place {
-            project: id(project, IdPart::Project)?,
-            dataset: id(dataset, IdPart::Dataset)?,
-            table: id(table, IdPart::Table)?,
-        })
-    }
-
-    fn mapping(
-        self,
-        outer: &Mapping,
-        profile: Option<Text>,
-        recursion_depth: Option<u8>,
-        types: Map<Text>,
-    ) -> Result<Mapping> {
-        let mut own = TypeMap::default();
-        for (key, ty) in &types.0 {
-            let name = key.get_ref().trim_start_matches('.').to_owned();
-            own.insert(name, (self.parse(ty, Type::parse)?, self.line(key)));
-        }
-        let mut types = outer.types.clone();
-        if !own.is_empty() {
-            types.insert(0, Arc::new(own));
-        }
-        Ok(Mapping {
-            profile: self.parse_optional(profile, str::parse)?.unwrap_or(outer.profile),
-            recursion_depth: recursion_depth.map_or(outer.recursion_depth, usize::from),
-            types,
-            ..outer.clone()
-        })
-    }
-
-    fn entry(self, config: &Config, key: &Text, mut toml: TableToml) -> Result<Entry> {
-        self.parse(key, |key| IdPart::Table.check(key))?;
-        let settings = self.settings(&config.settings, key, &mut toml)?;
-        let mut mapping =
-            self.mapping(&config.mapping, toml.profile, toml.recursion_depth, toml.types)?;
-        mapping.columns = self.overrides(toml.columns)?;
-        if let Some(columns) = toml.extra_columns {
-            mapping.extra_columns = self.extra_columns(&mapping, "", columns)?;
-        }
-        Ok(Entry {
-            key: key.get_ref().clone(),
-            settings,
-            dropped: self.dropped(toml.dropped)?,
-            message_line: toml.message.as_ref().map(|message| self.line(message)),
-            message: toml
-                .message
-                .map(|message| message.get_ref().trim_start_matches('.').to_owned()),
-            place: self.place(toml.project, toml.dataset, toml.table)?,
-            mapping,
-            allow: toml.allow.into_iter().map(|allow| self.allow(allow)).collect::<Result<_>>()?,
-        })
-    }
-
-    fn dropped(self, paths: Vec<Text>) -> Result<Dropped> {
-        let mut dropped = Dropped::default();
-        for path in paths {
-            self.path(&path)?;
-            dropped.add(path.get_ref(), self.line(&path));
-        }
-        Ok(dropped)
-    }
-
-    /// The parts of a dotted path.
-    pub fn path(self, path: &Text) -> Result<Vec<&str>> {
-        let names: Vec<_> = path.get_ref().split('.').collect();
-        if names.len() > MAX_DEPTH || names.contains(&"") {
-            return Err(ConfigError::BadPath(path.get_ref().clone()).at(&self.line(path)));
-        }
-        Ok(names)
-    }
-
-    fn allow(self, toml: AllowToml) -> Result<Allow> {
-        let rule: Rule = self.parse(&toml.rule, str::parse)?;
-        let line = self.line(&toml.rule);
-        let is_about_table = matches!(
-            rule,
-            Rule::PartitioningChanged | Rule::RetentionShortened | Rule::TooManyColumns
-        );
-        if toml.column.is_none() && !is_about_table {
-            return Err(ConfigError::AllowNeedsColumn.at(&line));
-        }
-        Ok(Allow { rule, column: toml.column.unwrap_or_default(), reason: toml.reason, line })
     }
 }

@@ -6,7 +6,8 @@ use super::{ChangeKind, Differ, Path, Target};
 use crate::schema::{Column, description};
 
 /// What becomes of the description of a table or column that exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Descriptions {
     #[default]
     Update,
