@@ -38,11 +38,8 @@ fn edits_between(wanted: &str, candidate: &str, max_edits: usize) -> Option<usiz
 
 /// A remedy for a name that is not among `known`: the nearest, or else the choices.
 pub(crate) fn suggest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    suggest_among(wanted, &Vec::from_iter(known))
-}
-
-fn suggest_among(wanted: &str, known: &[&str]) -> String {
     const MOST_LISTED: usize = 30;
+    let known = Vec::from_iter(known);
     let max_edits = (wanted.len() / 3).clamp(2, 6);
     let extends = |name: &&str| name.starts_with(wanted) || wanted.starts_with(name);
     let near = nearest(wanted, max_edits, known.iter().copied());

@@ -18,11 +18,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::compile::Profile;
 use crate::config::{Config, Entry, SetSource, Sources};
 use crate::error::{Result, problem_kind};
 use crate::files::{Disk, current_dir, join, write_if_changed};
-use crate::parallel;
+use crate::parallel::TryCollect;
 use crate::project::{Project, SHARED_LOCK, report_of, roots};
 use crate::proto::{DescriptorSet, FileCache, Roots};
 use crate::rows::AnyTypes;
@@ -41,7 +43,6 @@ enum BuildError {
 problem_kind!(BuildError, Config);
 
 /// Compiles and checks the tables of the nearest `bqschema.toml`.
-#[inline]
 pub fn compile() -> Result<()> {
     Builder::new().compile()
 }
@@ -161,7 +162,6 @@ impl Builder {
     }
 
     /// Compiles the tables, checks them against their schema files, and writes the output.
-    #[inline] // The CLI has no use for this, and so need not compile it.
     pub fn compile(&self) -> Result<()> {
         let package = current_dir()?;
         let out_dir =
@@ -175,18 +175,24 @@ impl Builder {
         }
         let folder = out_dir.join("bqschema");
         let constants = constants::names(project.tables.iter().map(|table| table.name()))?;
-        let failures = parallel::try_map(&verdicts, |verdict| {
-            let name = verdict.table.name();
-            write_if_changed(&folder.join(format!("{name}.json")), &verdict.schema().to_json())?;
-            match project.encoder_of(verdict.table, AnyTypes::ForRows) {
-                Ok(encoder) => write_if_changed(
-                    &folder.join(format!("{name}.encoder")),
-                    &encoder.to_embedded(),
-                )
-                .map(|()| None),
-                Err(error) => Ok(Some(error)),
-            }
-        })?;
+        let failures = verdicts
+            .par_iter()
+            .map(|verdict| {
+                let name = verdict.table.name();
+                write_if_changed(
+                    &folder.join(format!("{name}.json")),
+                    &verdict.schema().to_json(),
+                )?;
+                match project.encoder_of(verdict.table, AnyTypes::ForRows) {
+                    Ok(encoder) => write_if_changed(
+                        &folder.join(format!("{name}.encoder")),
+                        &encoder.to_embedded(),
+                    )
+                    .map(|()| None),
+                    Err(error) => Ok(Some(error)),
+                }
+            })
+            .try_collect_in_order()?;
         write_if_changed(&folder.join("tables.rs"), &constants::schemas(&constants))?;
         write_if_changed(&folder.join("encoders.rs"), &constants::encoders(&constants, &failures))?;
         if !self.is_silent_on_reruns {
@@ -230,7 +236,6 @@ impl Builder {
 }
 
 /// The paths whose change should rerun the build script.
-#[inline]
 fn watched(project: &Project, out_dir: &Path) -> Result<BTreeSet<PathBuf>> {
     let config = &project.config;
     let mut paths: BTreeSet<_> = project.inputs.iter().cloned().collect();

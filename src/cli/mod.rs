@@ -85,6 +85,7 @@ impl Exit {
 
 /// Runs the program on its arguments, the first of which is its name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    share_work_with_main_thread();
     let (result, format) = if legacy::is_go_command_line(&arguments[1..]) {
         (legacy::run(&arguments[1..]), ReportFormat::Text)
     } else {
@@ -95,6 +96,16 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Exit::of_error(&error)
     });
     ExitCode::from(exit as u8)
+}
+
+/// Otherwise the main thread would hand each job to the pool and sleep, which a small table feels.
+fn share_work_with_main_thread() {
+    // A pool of one would be the main thread alone, and so do nothing while that waits for a helper.
+    let has_several = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+    if has_several && std::env::var_os("RAYON_NUM_THREADS").is_none() {
+        // If no thread can be started, the first parallel job says so.
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    }
 }
 
 fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {

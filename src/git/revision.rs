@@ -84,22 +84,16 @@ fn parse_tree(mut bytes: &[u8], id_bytes: usize, commit: &Arc<Commit>) -> Ordere
             "160000" => Mode::Submodule,
             _ => Mode::File,
         };
-        children.insert(name.to_owned(), Node::new(mode, hex(id), commit));
+        children.insert(name.to_owned(), Node::new(mode, hex::encode(id), commit));
         bytes = rest;
     }
     children
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
 fn blob_id(bytes: &[u8]) -> String {
-    hex(&Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
+    hex::encode(
+        Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize(),
+    )
 }
 
 impl Revision {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use super::accept::Acceptance;
 use super::judge::{self, Exposures, Guards, TypeChanges};
@@ -13,7 +14,6 @@ use super::{
     record,
 };
 use crate::evolve::{Change, ChangeKind, Path, Situation, Target};
-use crate::parallel;
 use crate::schema::{Schema, fold_case};
 
 /// What the lock needs to know of today's protos, beyond the tables' columns.
@@ -102,13 +102,15 @@ impl Review<'_> {
 
     /// `others` are tables that are not judged, but whose protections count.
     pub fn run(&self, others: &[Case], protos: &dyn Protos) -> (Vec<Judged>, SharedFacts) {
-        let (mut judged, protections): (Vec<_>, Vec<_>) = parallel::map(self.cases, |case| {
-            let judged = judge_columns(case);
-            let protections = protections_in(&judged.1.columns);
-            (judged, protections)
-        })
-        .into_iter()
-        .unzip();
+        let (mut judged, protections): (Vec<_>, Vec<_>) = self
+            .cases
+            .par_iter()
+            .map(|case| {
+                let judged = judge_columns(case);
+                let protections = protections_in(&judged.1.columns);
+                (judged, protections)
+            })
+            .unzip();
 
         let mut declared: BTreeSet<_> =
             protections.into_iter().flatten().chain(protos.protections()).collect();
@@ -148,8 +150,7 @@ impl Review<'_> {
             left_tables: record::left_tables(self),
         };
         let marks = record::seen_marks(&shared.types, self.now);
-        let mut jobs: Vec<_> = self.cases.iter().zip(&mut judged).collect();
-        parallel::for_each_mut(&mut jobs, |(case, (changes, facts))| {
+        self.cases.par_iter().zip(&mut judged).for_each(|(case, (changes, facts))| {
             judge_contents(case, &facts.columns, &type_changes, &guards, &exposures, changes);
             if !marks.is_empty() || case.changed().next().is_some() {
                 record::note_marks(&mut facts.columns, &marks);

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use super::reach::Reach;
 use crate::enum_value::EnumValue;
-use crate::parallel;
 use crate::schema::{Column, Conversion, FieldKind, Mark, Schema, Side};
 
 /// What a row holds of an enum's value or a message's field: in JSON its name, in bytes its number.
@@ -142,21 +142,28 @@ pub(crate) fn stored_types(tables: &[&Schema], members_of: MembersOf) -> Types {
             collect(&column.fields, found);
         }
     }
-    let in_tables = parallel::map(tables, |table| {
-        let mut found = Vec::new();
-        collect(table, &mut found);
-        found
-    });
+    let in_tables = tables
+        .par_iter()
+        .map(|table| {
+            let mut found = Vec::new();
+            collect(table, &mut found);
+            found
+        })
+        .collect::<Vec<_>>();
     let mut seen = HashSet::default();
     let mut round: Vec<_> =
         in_tables.into_iter().flatten().filter(|(ty, _)| seen.insert(ty.clone())).collect();
     let mut types = Vec::new();
     while !round.is_empty() {
-        let found = parallel::map(&round, |(ty, values)| {
-            let members =
-                values.map(|values| Member::of_values(values, ty.form)).or_else(|| members_of(ty));
-            members.map(TypeFacts::of)
-        });
+        let found: Vec<_> = round
+            .par_iter()
+            .map(|(ty, values)| {
+                let members = values
+                    .map(|values| Member::of_values(values, ty.form))
+                    .or_else(|| members_of(ty));
+                members.map(TypeFacts::of)
+            })
+            .collect();
         for ((ty, _), facts) in std::mem::take(&mut round).into_iter().zip(found) {
             let Some(facts) = facts else { continue };
             let inner = facts.members.keys().filter_map(|member| ty.inner(member));
@@ -171,9 +178,9 @@ pub(crate) fn stored_types(tables: &[&Schema], members_of: MembersOf) -> Types {
 
 /// Gives each of today's types that is as it was the very same facts, which compare at once.
 pub(crate) fn share_unchanged(now: &mut Types, recorded: &Types) {
-    parallel::for_each_mut(&mut Vec::from_iter(now), |(ty, today)| {
-        if let Some(facts) = recorded.get(ty).filter(|facts| facts == today) {
-            **today = facts.clone();
+    now.par_iter_mut().for_each(|(ty, today)| {
+        if let Some(facts) = recorded.get(ty).filter(|facts| *facts == today) {
+            *today = facts.clone();
         }
     });
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
+use rayon::prelude::*;
 
 use super::guess::{infer_roots, likely_rows};
 use crate::compile::Profile;
@@ -14,7 +15,6 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
 use crate::lock::evolve;
-use crate::parallel;
 use crate::project::{Project, table_name_of};
 use crate::proto::{FileCache, Roots, Workspace};
 use crate::schema::Schema;
@@ -115,8 +115,10 @@ fn survey<'a>(
     let workspace = Workspace::under(roots);
     let mut files = workspace.survey()?;
     files.retain(|file| file.path.starts_with(folder) || !request.include.is_empty());
-    let parsed: Vec<_> =
-        parallel::map(&files, |file| (file, workspace.messages_of(file).unwrap_or_default()));
+    let parsed: Vec<_> = files
+        .par_iter()
+        .map(|file| (file, workspace.messages_of(file).unwrap_or_default()))
+        .collect::<Vec<_>>();
     let discover = parsed
         .iter()
         .flat_map(|(_, messages)| messages)

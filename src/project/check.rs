@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use rayon::prelude::*;
+
 use super::before_use::report_of;
 use super::evidence::Evidence;
 use super::stale_files::Update;
@@ -14,7 +16,6 @@ use crate::evolve::{Change, ChangeKind, Report, Rule, TableReport, Target};
 use crate::files::Files;
 use crate::git::History;
 use crate::lock::{Accept, Requests};
-use crate::parallel;
 
 /// What [`Project::check`] found.
 #[derive(Clone, Debug)]
@@ -94,11 +95,10 @@ impl Project {
         }
         let report = review.report();
         let is_unchanged = review.judgement.verdicts.iter().all(Verdict::is_unchanged);
-        let mut spent = Some((evidence, review));
         // Freeing the facts of many tables would be felt, so it is done while git looks at the files.
-        let (compared, ()) = parallel::join(
+        let (compared, ()) = rayon::join(
             || self.compared(&history, &report, is_unchanged),
-            || drop(spent.take()),
+            || drop((evidence, review)),
         );
         Ok(Check { compared, report })
     }
@@ -131,7 +131,8 @@ impl Project {
             self.forget_refusals();
             written = update.write(&review.judgement.verdicts)?;
         }
-        parallel::drop_all(review.judgement.verdicts);
+        // Freeing thousands of schemas on one core would be felt.
+        review.judgement.verdicts.into_par_iter().for_each(drop);
         Ok(Generated { report, written })
     }
 

@@ -22,6 +22,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
+
 use crate::compile::compile_message;
 use crate::config::{Config, ConfigError, Entry, Env, SetSource, entries, unused_keys};
 use crate::diagnostic::{Diagnostic, without_repeats};
@@ -29,7 +31,7 @@ use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::Report;
 use crate::files::{Disk, Files};
 use crate::git::Revision;
-use crate::parallel;
+use crate::parallel::TryCollect;
 use crate::proto::{DescriptorSet, FileCache, Linked, Roots, TypeId, Wanted, Workspace};
 use crate::schema::{Place, Schema};
 use crate::table::{Settings, validate};
@@ -292,9 +294,10 @@ impl Project {
 
     /// Refuses settings, defaults and policy tags that BigQuery would refuse.
     pub(crate) fn validate(&self) -> Result<()> {
-        parallel::try_map(&self.tables, |table| {
-            validate(&table.schema, &self.settings_in_env(table))
-        })?;
+        self.tables
+            .par_iter()
+            .map(|table| validate(&table.schema, &self.settings_in_env(table)))
+            .try_collect_in_order()?;
         Ok(())
     }
 
@@ -360,11 +363,14 @@ fn compile_entries(workspace: &Workspace, entries: Vec<Entry>) -> Result<Compila
 }
 
 fn compile_linked(linked: Linked, entries: Vec<Entry>) -> Result<Compilation> {
-    let jobs: Vec<_> = entries.iter().zip(&linked.roots).collect();
-    let compiled = parallel::map(&jobs, |(entry, root)| {
-        compile_message(&linked, **root, &entry.mapping)
-            .map_err(|error| error.or_at(entry.message_line.as_ref()))
-    });
+    let compiled: Vec<_> = entries
+        .par_iter()
+        .zip(&linked.roots)
+        .map(|(entry, root)| {
+            compile_message(&linked, *root, &entry.mapping)
+                .map_err(|error| error.or_at(entry.message_line.as_ref()))
+        })
+        .collect();
     if let Some(error) =
         Error::first_of(compiled.iter().filter_map(|one| one.as_ref().err().cloned()))
     {

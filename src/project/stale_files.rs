@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use super::table_files::{SHARED_LOCK, StoredTable, TablePaths};
 use super::verdict::{Judgement, Verdict};
@@ -13,7 +14,7 @@ use crate::evolve::{Change, ChangeKind, Descriptions, Remedy, Target};
 use crate::files::{MAX_DATA_MIB, OwnFolder, holds_text};
 use crate::lock::text::{self, Reading};
 use crate::lock::{Requests, SharedFacts, TableFacts, old_formats};
-use crate::parallel;
+use crate::parallel::TryCollect;
 use crate::schema::{ByName, Schema, description};
 use crate::source::Source;
 
@@ -48,8 +49,14 @@ impl Project {
     /// `None` if there is no `schema_dir`.
     pub(super) fn update_for(&self, judgement: &Judgement) -> Result<Option<Update>> {
         let Some(folder) = &self.config.schema_dir else { return Ok(None) };
-        let (tables, shared_text) = parallel::join(
-            || parallel::try_map(&judgement.verdicts, |verdict| self.table_update(folder, verdict)),
+        let (tables, shared_text) = rayon::join(
+            || {
+                judgement
+                    .verdicts
+                    .par_iter()
+                    .map(|verdict| self.table_update(folder, verdict))
+                    .try_collect_in_order()
+            },
             || text::write_shared(&judgement.shared),
         );
         let tables = tables?;
@@ -168,20 +175,25 @@ impl Update {
         if self.shared != State::Current {
             folder.write(shared.insert(self.folder.join(SHARED_LOCK)), &self.shared_text)?;
         }
-        let tables: Vec<_> = verdicts.iter().zip(&self.tables).collect();
-        let written = parallel::try_map(&tables, |(verdict, table)| {
-            let mut written = Vec::new();
-            let Some(TableUpdate { paths, schema, lock, .. }) = table else { return Ok(written) };
-            if *schema != State::Current {
-                folder.write(&paths.schema, &verdict.schema().to_json())?;
-                written.push(paths.schema.clone());
-            }
-            if *lock != State::Current {
-                folder.write(&paths.lock, &text::write_table(&verdict.facts))?;
-                written.push(paths.lock.clone());
-            }
-            Ok(written)
-        })?;
+        let written = verdicts
+            .par_iter()
+            .zip(&self.tables)
+            .map(|(verdict, table)| {
+                let mut written = Vec::new();
+                let Some(TableUpdate { paths, schema, lock, .. }) = table else {
+                    return Ok(written);
+                };
+                if *schema != State::Current {
+                    folder.write(&paths.schema, &verdict.schema().to_json())?;
+                    written.push(paths.schema.clone());
+                }
+                if *lock != State::Current {
+                    folder.write(&paths.lock, &text::write_table(&verdict.facts))?;
+                    written.push(paths.lock.clone());
+                }
+                Ok(written)
+            })
+            .try_collect_in_order()?;
         folder.close()?;
         Ok(written.into_iter().flatten().chain(shared).collect())
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::evidence::Evidence;
 use super::linked_protos::LinkedProtos;
@@ -16,7 +17,7 @@ use crate::lock::{
     Allow, Case, Protos, Requests, Review, SharedFacts, Status, TableFacts, Types, Waivers,
     share_unchanged, stored_types,
 };
-use crate::parallel;
+use crate::parallel::TryCollect;
 use crate::schema::Schema;
 use crate::table::{Settings, compare_settings};
 
@@ -73,11 +74,12 @@ impl Project {
             self.workspace().and_then(|protos| protos.declares(message)).unwrap_or(false)
         };
         let mut protos = LinkedProtos::new(&self.linked, &self.config.mapping, &search);
-        let (cases, mut types) = parallel::join(
+        let (cases, mut types) = rayon::join(
             || {
-                parallel::try_map(&self.tables, |table| {
-                    evidence.case(self, table, self.declared(table))
-                })
+                self.tables
+                    .par_iter()
+                    .map(|table| evidence.case(self, table, self.declared(table)))
+                    .try_collect_in_order()
             },
             || self.stored_types(&protos),
         );
@@ -100,12 +102,15 @@ impl Project {
         let mut others = Vec::new();
         if let Some(Compilation { tables, linked, .. }) = &unselected {
             protos.add(linked);
-            others = parallel::map(tables, |table| {
-                // The files of a table that is not selected may be in any state.
-                let mut case = self.declared(table);
-                let _ = evidence.add_baselines(table, &mut case);
-                case
-            });
+            others = tables
+                .par_iter()
+                .map(|table| {
+                    // The files of a table that is not selected may be in any state.
+                    let mut case = self.declared(table);
+                    let _ = evidence.add_baselines(table, &mut case);
+                    case
+                })
+                .collect::<Vec<_>>();
         }
         let (judged, shared) = review.run(&others, &protos);
 
@@ -118,7 +123,7 @@ impl Project {
                 .max();
             verdicts.push(Verdict { had_lock, ..Verdict::new(table, case, changes, facts) });
         }
-        parallel::for_each_mut(&mut verdicts, |verdict| {
+        verdicts.par_iter_mut().for_each(|verdict| {
             let key = verdict.table.name();
             let settings =
                 evidence.parents.iter().find_map(|parent| parent.baseline.settings_of(key));

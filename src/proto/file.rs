@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use prost_types::FileDescriptorProto;
+use rayon::prelude::*;
 
 use super::ProtoError;
 use super::bridge::{Bridge, count_line_ends};
@@ -13,7 +14,6 @@ use super::encoded_file::EncodedFile;
 use super::model::Definition;
 use super::outline::Outline;
 use crate::error::{Problem, Result};
-use crate::parallel;
 use crate::source::Source;
 
 const EDITIONS: [&str; 2] = ["2023", "2024"];
@@ -80,7 +80,7 @@ impl File {
         }
         // Largest first, so that no thread is left with a long one at the end.
         unparsed.sort_unstable_by_key(|(file, part)| std::cmp::Reverse(file.span(*part).len()));
-        parallel::map(&unparsed, |(file, part)| drop(file.parsed(*part)));
+        unparsed.iter().par_bridge().for_each(|(file, part)| drop(file.parsed(*part)));
     }
 
     /// Whether it may be worth parsing the file to look for `word`.

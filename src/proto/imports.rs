@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::ProtoError;
 use super::file::File;
 use super::origin::Origin;
 use super::outline::{Import, ImportKind};
 use crate::error::{Error, Problem, Result};
-use crate::parallel;
 use crate::source::{Position, shown};
 
 pub(super) type FileId = usize;
@@ -38,7 +38,7 @@ impl ImportGraph {
                 round.iter().flat_map(|file| &file.outline.imports).map(|import| &import.name);
             let names: HashSet<_> = names.filter(|name| !resolved.contains_key(*name)).collect();
             let open = |name: &&String| ((*name).clone(), open(origin, name));
-            resolved.extend(parallel::map(&Vec::from_iter(names), open));
+            resolved.par_extend(Vec::from_iter(names).par_iter().map(open));
             for file in &round {
                 let edges =
                     file.outline.imports.iter().map(|import| match &resolved[&import.name] {

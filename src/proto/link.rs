@@ -1,6 +1,7 @@
 //! Links types from some messages outwards, parsing each when it is first reached.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::custom_options::{check_lookalikes, with_custom_options};
 use super::file::File;
@@ -9,7 +10,7 @@ use super::model::{Definition, Linked, Node, TypeId};
 use super::names::{Declaration, Names};
 use super::origin::Origin;
 use crate::error::Result;
-use crate::parallel;
+use crate::parallel::TryCollect;
 
 pub(super) fn link<'a>(
     origin: &Origin,
@@ -30,8 +31,10 @@ pub(super) fn link<'a>(
             }
         }
         // Names are resolved on all cores. Ids are then given in order, so that they do not vary.
-        for (definition, targets) in
-            parallel::try_map(&round, |(file, name)| resolve_all(&names, *file, name))?
+        for (definition, targets) in round
+            .par_iter()
+            .map(|(file, name)| resolve_all(&names, *file, name))
+            .try_collect_in_order()?
         {
             let references =
                 targets.into_iter().map(|(spelling, target)| (spelling, reached.add(target)));

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::ProtoError;
 use super::file::File;
 use super::origin::{Filter, Origin, Tree};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Entry, EntryKind};
-use crate::parallel;
 use crate::source::{Position, shown};
 use crate::text::{nearest, short_name};
 
@@ -31,7 +31,7 @@ pub(super) struct Opened {
 impl Opened {
     fn all(tree: &Tree, paths: &[PathBuf], filter: Filter) -> Self {
         let mut opened = Self::default();
-        for result in parallel::map(paths, |path| tree.open(path, filter)) {
+        for result in paths.par_iter().map(|path| tree.open(path, filter)).collect::<Vec<_>>() {
             match result {
                 Ok(file) => opened.files.extend(file),
                 Err(error) => opened.unreadable.push(error),
@@ -96,7 +96,7 @@ pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>>
         let open = |(folder, names): &(PathBuf, HashSet<&str>)| {
             (folder.clone(), Opened::directly_in(tree, folder, Filter::Declaring(names)))
         };
-        nearby.extend(parallel::map(&Vec::from_iter(folders), open));
+        nearby.par_extend(Vec::from_iter(folders).par_iter().map(open));
     }
     let nearby: HashMap<_, _> =
         nearby.iter().map(|(folder, opened)| (folder, opened.homes(&names))).collect();
@@ -108,7 +108,7 @@ pub(super) fn find(origin: &Origin, wanted: &[Wanted]) -> Result<Vec<Arc<File>>>
     if !missing.is_empty() {
         // Walking the folders takes only one core, so the others parse what has been found.
         let found = names.iter().filter_map(|name| Some((near(name)?[0], *name)));
-        (elsewhere, ()) = parallel::join(
+        (elsewhere, ()) = rayon::join(
             || everywhere(origin, Filter::Declaring(&missing)),
             || File::parse_all(found.clone()),
         );

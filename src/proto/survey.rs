@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::custom_options::{check_lookalikes, with_custom_options};
 use super::file::File;
 use super::imports::ImportGraph;
@@ -12,7 +14,7 @@ use super::origin::Filter;
 use super::search;
 use super::workspace::Workspace;
 use crate::error::{Problem, Result};
-use crate::parallel;
+use crate::parallel::TryCollect;
 
 /// A file that was found, and perhaps not parsed yet.
 pub(crate) struct Surveyed {
@@ -79,30 +81,33 @@ impl Workspace<'_> {
 
     /// The messages that name their table in `bigquery_opts`.
     pub fn table_messages(&self, files: &[Surveyed]) -> Result<Vec<Arc<Message>>> {
-        let messages = parallel::try_map(files, |surveyed| {
-            let mentions = |word| surveyed.file.mentions(word);
-            if !mentions("table_name") {
-                return Ok(Vec::new());
-            }
-            let messages = match self.messages_of(surveyed) {
-                // A broken file that only has a field of that name is no concern of ours.
-                Err(_) if !mentions("bigquery") && !mentions("gen_bq_schema") => {
+        let messages = files
+            .par_iter()
+            .map(|surveyed| {
+                let mentions = |word| surveyed.file.mentions(word);
+                if !mentions("table_name") {
                     return Ok(Vec::new());
                 }
-                messages => messages?,
-            };
-            // Even where it is declared, that option names a table which would be missed.
-            match surveyed
-                .file
-                .definitions()?
-                .lookalikes
-                .iter()
-                .find(|(option, _)| option.is_old_table_name())
-            {
-                Some((option, position)) => Err(option.problem().at(position)),
-                None => Ok(messages),
-            }
-        })?;
+                let messages = match self.messages_of(surveyed) {
+                    // A broken file that only has a field of that name is no concern of ours.
+                    Err(_) if !mentions("bigquery") && !mentions("gen_bq_schema") => {
+                        return Ok(Vec::new());
+                    }
+                    messages => messages?,
+                };
+                // Even where it is declared, that option names a table which would be missed.
+                match surveyed
+                    .file
+                    .definitions()?
+                    .lookalikes
+                    .iter()
+                    .find(|(option, _)| option.is_old_table_name())
+                {
+                    Some((option, position)) => Err(option.problem().at(position)),
+                    None => Ok(messages),
+                }
+            })
+            .try_collect_in_order()?;
         Ok(messages
             .into_iter()
             .flatten()

@@ -13,7 +13,6 @@ use super::search::Wanted;
 use super::{ProtoError, link, search};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::parallel;
 
 /// Where messages come from.
 pub(crate) struct Workspace<'a>(pub(super) Origin<'a>);
@@ -70,7 +69,7 @@ impl<'a> Workspace<'a> {
     ) -> Result<(Linked, ImportGraph)> {
         let link = |homes: &[Arc<File>]| {
             // These messages are certain to be needed, so they are parsed while their imports are read.
-            let (graph, ()) = parallel::join(
+            let (graph, ()) = rayon::join(
                 || ImportGraph::load(&self.0, homes),
                 || File::parse_all(homes.iter().zip(names.iter().copied())),
             );

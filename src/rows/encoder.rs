@@ -200,16 +200,12 @@ impl Encoder {
     }
 
     /// The form in which a build script hands an encoder to its crate.
-    ///
-    /// With `inline`, this and its reverse are compiled only into the programs that call them.
-    #[inline]
     pub(crate) fn to_embedded(&self) -> String {
         serde_json::to_string(&*self.0).expect("every key is a string")
     }
 
     /// Only for the code that [`include_encoders!`](crate::include_encoders) brings in.
     #[doc(hidden)]
-    #[inline]
     pub fn from_embedded(json: &str) -> Self {
         let mut plan: Plan = serde_json::from_str(json)
             .expect("the build script must use the same bqschemaupdater as its crate");

@@ -62,11 +62,7 @@ impl Schema {
 
     /// The schema as `bq mk` and Terraform take it: an indented array of fields.
     pub fn to_json(&self) -> String {
-        const USUAL_COLUMN_BYTES: usize = 400;
-        let mut json = Pieces(Vec::with_capacity(self.size() * USUAL_COLUMN_BYTES));
-        serde_json::to_writer_pretty(&mut json, self).expect("every key is a string");
-        json.0.push(b'\n');
-        String::from_utf8(json.0).expect("JSON is UTF-8")
+        serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
     }
 
     pub(crate) fn from_source(source: &Arc<Source>) -> Result<Self> {
@@ -195,32 +191,6 @@ impl<'de> Deserialize<'de> for Schema {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Value::deserialize(deserializer)?.to_string();
         Self::from_json(&json).map_err(|error| serde::de::Error::custom(error.message()))
-    }
-}
-
-/// serde_json writes a byte or two at a time, for which `Vec`'s own writer makes two calls each.
-struct Pieces(Vec<u8>);
-
-impl std::io::Write for Pieces {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline(always)]
-    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
-        match *bytes {
-            [one] => self.0.push(one),
-            [first, second] => {
-                self.0.push(first);
-                self.0.push(second);
-            }
-            _ => self.0.extend_from_slice(bytes),
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -15,7 +16,6 @@ use super::reply::Written;
 use super::resource::Resource;
 use crate::error::{Error, Problem, Result, problem_kind};
 use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, write_if_changed};
-use crate::parallel;
 use crate::schema::limits::check_json_size;
 use crate::source::{Source, shown};
 
@@ -121,21 +121,24 @@ impl Local {
                 Disk.list(&self.folder)?.into_iter().filter(|entry| entry.name.ends_with(".json"));
             let paths: Vec<_> = names.map(|entry| self.folder.join(entry.name)).collect();
             let (mut index, kept_bytes) = (Index::default(), AtomicUsize::new(0));
-            let ids = parallel::map(&paths, |path| {
-                let Some(table) = read(path)? else { return Ok(None) };
-                let id = TableId::of_resource(&table.other);
-                let bytes = table.schema_text().len();
-                if kept_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes <= MAX_KEPT_BYTES
-                    && table.schema().is_ok()
-                {
-                    index
-                        .kept
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .insert(path.clone(), table);
-                }
-                Ok(id)
-            });
+            let ids = paths
+                .par_iter()
+                .map(|path| {
+                    let Some(table) = read(path)? else { return Ok(None) };
+                    let id = TableId::of_resource(&table.other);
+                    let bytes = table.schema_text().len();
+                    if kept_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes <= MAX_KEPT_BYTES
+                        && table.schema().is_ok()
+                    {
+                        index
+                            .kept
+                            .lock()
+                            .unwrap_or_else(PoisonError::into_inner)
+                            .insert(path.clone(), table);
+                    }
+                    Ok(id)
+                })
+                .collect::<Vec<_>>();
             for (path, id) in paths.into_iter().zip(ids) {
                 match id {
                     Ok(Some(id)) => index.tables.entry(id).or_default().push(path),

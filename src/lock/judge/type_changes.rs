@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::Comparison;
 use super::columns::keeps_shape;
@@ -17,7 +18,6 @@ use crate::lock::reach::Reach;
 use crate::lock::text::words::member_word;
 use crate::lock::types::{Form, Member, MemberState, StoredType, TypeFacts, Types};
 use crate::ordered_map::OrderedMap;
-use crate::parallel;
 use crate::schema::{ByName, Column, Mark, Schema};
 
 const MOST_KEYS_NAMED: usize = 10;
@@ -63,11 +63,14 @@ pub(in crate::lock) struct TypeChanges<'a> {
 impl<'a> TypeChanges<'a> {
     /// `tables` has each table's old columns and its new ones.
     pub fn new(recorded: &'a Types, now: &'a Types, tables: &[(&'a Schema, &'a Schema)]) -> Self {
-        let roots = parallel::map(tables, |(old, new)| {
-            let mut roots = Vec::new();
-            for_each_pair(recorded, &mut Vec::new(), old, new, &mut |_, pair| roots.push(pair));
-            roots
-        });
+        let roots: Vec<_> = tables
+            .par_iter()
+            .map(|(old, new)| {
+                let mut roots = Vec::new();
+                for_each_pair(recorded, &mut Vec::new(), old, new, &mut |_, pair| roots.push(pair));
+                roots
+            })
+            .collect();
         let mut pairs: OrderedMap<_, _> =
             roots.into_iter().flatten().map(|pair| (pair, Outcome::default())).collect();
         let (mut edges, mut index) = (Vec::new(), 0);

@@ -4,13 +4,13 @@
 //! what is still missing.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::fit::{Agreement, Fit, fit};
 use super::{Adoptee, Failure, shared};
 use crate::compile::{Compiled, Mapping, compile_message};
 use crate::config::{Config, ConfigText, Entry, Layout};
 use crate::error::Result;
-use crate::parallel;
 use crate::project::link_entries;
 use crate::proto::{Linked, Workspace};
 use crate::schema::{ByName, Column, Mode, OverrideKey, Schema, description, fold_case};
@@ -89,23 +89,29 @@ impl<'a> Entries<'a> {
     }
 
     fn fits(&self) -> Result<Vec<Fit>> {
-        let jobs: Vec<_> =
-            self.mappings()?.into_iter().zip(self.tables).zip(&self.linked.roots).collect();
-        Ok(parallel::map(&jobs, |((mapping, table), root)| {
-            fit(&self.linked, **root, mapping, &table.live.schema)
-        }))
+        Ok(self
+            .mappings()?
+            .par_iter()
+            .zip(self.tables)
+            .zip(&self.linked.roots)
+            .map(|((mapping, table), root)| fit(&self.linked, *root, mapping, &table.live.schema))
+            .collect())
     }
 
     /// Each table's columns, without the extra ones, and with the message's comment.
     fn compile(&self) -> Result<Vec<Result<Compiled>>> {
-        let jobs: Vec<_> = self.mappings()?.into_iter().zip(&self.linked.roots).collect();
-        Ok(parallel::map(&jobs, |(mapping, root)| {
-            compile_message(
-                &self.linked,
-                **root,
-                &Mapping { extra_columns: Vec::new(), ..mapping.clone() },
-            )
-        }))
+        Ok(self
+            .mappings()?
+            .par_iter()
+            .zip(&self.linked.roots)
+            .map(|(mapping, root)| {
+                compile_message(
+                    &self.linked,
+                    *root,
+                    &Mapping { extra_columns: Vec::new(), ..mapping.clone() },
+                )
+            })
+            .collect())
     }
 
     fn spelling(&self, key: OverrideKey, value: &str) -> String {

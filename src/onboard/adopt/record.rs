@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::entries::Entries;
 use super::{AdoptError, Adoptee, Failure};
@@ -12,7 +13,6 @@ use crate::evolve::{
 };
 use crate::lock::Requests;
 use crate::lock::TableFacts;
-use crate::parallel;
 use crate::project::Evidence;
 use crate::project::Review;
 use crate::project::Verdict;
@@ -65,9 +65,12 @@ pub(super) fn judge<'p>(
     known: &[(String, &LiveTable)],
 ) -> Result<Review<'p>, Failure> {
     let by_key: HashMap<_, _> = project.tables.iter().map(|table| (table.name(), table)).collect();
-    let baselines = Failure::of_tables(parallel::map(tables, |table| {
-        baseline_of(project, by_key[&*table.key], table.live)
-    }))?;
+    let baselines = Failure::of_tables(
+        tables
+            .par_iter()
+            .map(|table| baseline_of(project, by_key[&*table.key], table.live))
+            .collect::<Vec<_>>(),
+    )?;
     let history = project.history()?;
     let mut evidence = Evidence::of_history(project, &history)?;
     for (table, baseline) in tables.iter().zip(baselines) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::matching::{Matcher, Protos};
 use super::{AdoptError, Adoptee, Adoption, Omission, Outcome, Request};
@@ -13,7 +14,6 @@ use crate::error::Result;
 use crate::files::Disk;
 use crate::onboard::guess::infer_roots;
 use crate::onboard::init::PLACEHOLDER_PROJECT;
-use crate::parallel;
 use crate::project::Evidence;
 use crate::project::{Project, open_workspace};
 use crate::proto::{FileCache, Message, Wanted};
@@ -143,8 +143,9 @@ impl<'a> Roster<'a> {
         self.cache = workspace.cache();
         let files = workspace.survey()?;
         let mut protos = Protos::default();
-        for (file, messages) in
-            files.iter().zip(parallel::map(&files, |file| workspace.messages_of(file)))
+        for (file, messages) in files
+            .iter()
+            .zip(files.par_iter().map(|file| workspace.messages_of(file)).collect::<Vec<_>>())
         {
             match messages {
                 Ok(messages) => protos.parsed.push((file, messages)),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use crate::config::Entry;
 use crate::error::Result;
@@ -11,7 +12,7 @@ use crate::evolve::Rule;
 use crate::files::{Files, MAX_DATA_MIB};
 use crate::lock::text::{self, Reading};
 use crate::lock::{Places, SharedFacts, TableFacts, merge, old_formats, protections_in};
-use crate::parallel;
+use crate::parallel::TryCollect;
 use crate::project::Project;
 use crate::project::table_files::{SHARED_LOCK, TablePaths};
 use crate::schema::Schema;
@@ -44,10 +45,13 @@ pub(super) struct Links {
 
 /// Before there was a shared lock, each table's own said which fields it had tagged.
 pub(super) fn shared_facts_of_old_locks(records: &[KnownTable]) -> SharedFacts {
-    let protections = parallel::map(records, |record| {
-        let lock = record.lock.as_ref().filter(|lock| text::may_hold_tags(&lock.text))?;
-        Some(protections_in(&text::read_table(lock, Reading::Ours).ok()?.facts.columns))
-    });
+    let protections: Vec<_> = records
+        .par_iter()
+        .map(|record| {
+            let lock = record.lock.as_ref().filter(|lock| text::may_hold_tags(&lock.text))?;
+            Some(protections_in(&text::read_table(lock, Reading::Ours).ok()?.facts.columns))
+        })
+        .collect();
     let protected =
         protections.into_iter().flatten().flatten().map(|fact| (fact, Default::default()));
     SharedFacts { protected: protected.collect(), ..SharedFacts::default() }
@@ -92,20 +96,23 @@ pub(super) fn find_known_tables(
     }
 
     let keys: HashSet<_> = project.entries().map(|entry| &entry.key).collect();
-    parallel::try_map_mut(&mut records, |record| {
-        let Some(paths) = record.paths.as_ref().filter(|_| locks.contains(&*record.key)) else {
-            return Ok(());
-        };
-        let is_table = record.entry.is_some() || keys.contains(&record.key);
-        record.lock = files
-            .read_text(&paths.lock, MAX_DATA_MIB)?
-            .filter(|lock| is_table || text::is_ours(&lock.text));
-        if let Some(lock) = &record.lock {
-            let header = text::read_header(lock)?;
-            (record.header, record.lock_version) = (header.facts, Some(header.version));
-        }
-        Ok(())
-    })?;
+    records
+        .par_iter_mut()
+        .map(|record| {
+            let Some(paths) = record.paths.as_ref().filter(|_| locks.contains(&*record.key)) else {
+                return Ok(());
+            };
+            let is_table = record.entry.is_some() || keys.contains(&record.key);
+            record.lock = files
+                .read_text(&paths.lock, MAX_DATA_MIB)?
+                .filter(|lock| is_table || text::is_ours(&lock.text));
+            if let Some(lock) = &record.lock {
+                let header = text::read_header(lock)?;
+                (record.header, record.lock_version) = (header.facts, Some(header.version));
+            }
+            Ok(())
+        })
+        .try_collect_in_order()?;
     Ok(records)
 }
 

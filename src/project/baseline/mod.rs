@@ -16,7 +16,6 @@ use crate::files::{Files, MAX_DATA_MIB};
 use crate::git::Revision;
 use crate::lock::text::{self, Reading};
 use crate::lock::{Origin, Places, SharedFacts, Status, TableFacts, merge, old_formats};
-use crate::parallel;
 use crate::schema::Schema;
 use crate::source::Source;
 use crate::table::Settings;
@@ -99,10 +98,8 @@ impl<'a> Baseline<'a> {
                 .flatten();
             Ok((file.as_ref().map(|file| shared_facts(file, conflicts)).transpose()?, file))
         };
-        let mut entries = Some(entries);
-        let (shared, records) = parallel::join(read_shared, || {
-            find_known_tables(project, files, folder, entries.take().unwrap_or_default())
-        });
+        let (shared, records) =
+            rayon::join(read_shared, || find_known_tables(project, files, folder, entries));
         let ((shared, shared_file), records) = (shared?, records?);
         let shared = shared.unwrap_or_else(|| shared_facts_of_old_locks(&records));
         let links = link(project, &records, &shared.left_tables);
@@ -217,7 +214,7 @@ impl<'a> Baseline<'a> {
             project.files().holds(&now.schema, &json)
                 && (is_same_file || self.files.holds(&then.schema, &json))
         };
-        (parallel::join(has_same_lock, has_same_schema) == (true, true)).then_some(facts)
+        (rayon::join(has_same_lock, has_same_schema) == (true, true)).then_some(facts)
     }
 
     fn load(&self, record: &KnownTable, today: &Schema) -> Result<Option<TableFacts>> {
