@@ -20,7 +20,7 @@ use crate::schema::description::{JSON_NOTE, MAX_COLUMN_CHARS, MAX_TABLE_CHARS, t
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
     Column, ColumnSource, Conversion, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema,
-    SchemaError, Type,
+    SchemaError, Type, WhyLeftOut,
 };
 use crate::source::Position;
 use crate::text::dotted;
@@ -209,7 +209,7 @@ impl<'a> Expansion<'a> {
         }
         let path = dotted(parent, &declared.name);
 
-        let left_out = |column: String, empty_message| {
+        let left_out = |column: String, why| {
             Outcome::LeftOut(LeftOut {
                 column,
                 field: field.name.clone(),
@@ -217,14 +217,14 @@ impl<'a> Expansion<'a> {
                 kind: field_kind(field_type),
                 is_list: field.label == Label::Repeated,
                 position: field.position.clone(),
-                empty_message,
+                why,
             })
         };
         let inner = entry.map_or(NO_OVERRIDES, |entry| &entry.inner);
         if declared.is_ignored {
             refuse_inner(&path, inner)?;
             self.warnings.check(owner, field, &declared, None);
-            return Ok(left_out(declared.name, None));
+            return Ok(left_out(declared.name, WhyLeftOut::Ignored));
         }
 
         let ty = declared.column_type().map_err(|problem| problem.in_column(&path))?;
@@ -253,7 +253,10 @@ impl<'a> Expansion<'a> {
             Shape::Dropped => return Ok(Outcome::Nothing),
             Shape::Recursive => Conversion::RecursionJson,
             Shape::Column if column.is_record() && column.fields().is_empty() => {
-                return Ok(left_out(column.name, column.fields.origin));
+                return Ok(left_out(
+                    column.name,
+                    WhyLeftOut::Empty(column.fields.origin.expect("it was compiled")),
+                ));
             }
             Shape::Column => conversion(self.linked, field, field_type, &column),
         };

@@ -18,7 +18,7 @@ use prost_reflect::MessageDescriptor;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
-use crate::schema::Schema;
+use crate::schema::{Schema, WhyLeftOut};
 pub(crate) use comments::dedent;
 pub(crate) use conversion::{field_kind, general_type, value_type};
 pub(crate) use declared::{Declared, json_name};
@@ -146,7 +146,8 @@ pub(crate) fn left_out_warnings(schema: &Schema) -> Vec<Diagnostic> {
         std::iter::once(schema).chain(records).filter_map(|record| record.origin.as_ref());
     let messages = messages.filter(|message| !message.name.starts_with("google.protobuf."));
     let warnings = messages.flat_map(|message| {
-        let empty = message.left_out.iter().filter(|field| field.empty_message.is_some());
+        let empty =
+            message.left_out.iter().filter(|field| matches!(field.why, WhyLeftOut::Empty(_)));
         empty.map(|field| {
             CompileError::LeftOut(format!("{}.{}", message.name, field.field))
                 .at(&field.position)

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::writers::Writer;
 use crate::error::{Error, problem_kind};
 use crate::proto::Field;
 use crate::schema::Kind;
@@ -22,6 +21,30 @@ pub enum Profile {
     StorageWrite,
     /// `pubsub`: the types that a Pub/Sub subscription accepts for each field.
     PubSub,
+}
+
+/// One of Google's writers, which take plain messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Writer {
+    StorageWrite,
+    PubSub,
+}
+
+impl Writer {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StorageWrite => "the Storage Write API",
+            Self::PubSub => "a Pub/Sub subscription",
+        }
+    }
+
+    /// What must be added to any advice to rename a column, or to ignore a field.
+    pub fn caveat(self) -> String {
+        format!(
+            "{} matches fields to columns by name, so with `name` or `ignore` your writers must convert each row",
+            self.name()
+        )
+    }
 }
 
 type Types = &'static [(&'static str, Kind)];

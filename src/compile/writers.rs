@@ -1,31 +1,10 @@
 //! Which column types each of Google's writers fills from each proto type, as its docs list them.
 
-use super::Profile;
+use super::profile::{Profile, Writer};
 use crate::proto::{FieldType, Scalar, Wire};
 use crate::schema::Kind;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Writer {
-    StorageWrite,
-    PubSub,
-}
-
 impl Writer {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::StorageWrite => "the Storage Write API",
-            Self::PubSub => "a Pub/Sub subscription",
-        }
-    }
-
-    /// What must be added to any advice to rename a column, or to ignore a field.
-    pub fn caveat(self) -> String {
-        format!(
-            "{} matches fields to columns by name, so with `name` or `ignore` your writers must convert each row",
-            self.name()
-        )
-    }
-
     /// Why the writer cannot fill a column of this kind from the field, if it cannot.
     pub fn objection(self, wire: Wire, ty: FieldType, column: Kind) -> Option<String> {
         if self == Self::PubSub && wire.oneof.is_some() {

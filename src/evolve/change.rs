@@ -1,14 +1,11 @@
 //! One finding.
 
-use std::fmt;
 use std::sync::{Arc, OnceLock};
-
-use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::kind::Effect;
 use super::remedy::{OverridePlace, Remedy};
-use super::{ChangeKind, Rule, Severity, Target, help, wording};
-use crate::source::{Position, shown};
+use super::{ChangeKind, Rule, Severity, Target};
+use crate::source::Position;
 
 /// One difference between two schemas, or between a table and what it should be.
 #[derive(Clone, Debug)]
@@ -22,7 +19,7 @@ pub struct Change {
     /// Set where the kind is too long to go through for each column, or does not say all.
     pub(crate) values: Option<Arc<Values>>,
     /// Worded when it is first asked for.
-    help: OnceLock<Option<String>>,
+    pub(super) help: OnceLock<Option<String>>,
 }
 
 /// What a change is from and to, in the words that a lock records it with once it is accepted.
@@ -66,16 +63,6 @@ impl Change {
     /// The column's dotted path; empty for a change to the table itself.
     pub fn column(&self) -> &str {
         &self.column
-    }
-
-    /// What changes and, unless it is safe, what would follow.
-    pub fn message(&self) -> String {
-        wording::message(self)
-    }
-
-    /// The remedy, for a warning or a refusal.
-    pub fn help(&self) -> Option<&str> {
-        self.help.get_or_init(|| help::of(&[self])).as_deref()
     }
 
     /// Why it was accepted, if it was and a reason was given.
@@ -170,28 +157,5 @@ impl Change {
 
     pub(crate) fn writes(&self) -> bool {
         self.effect() != Effect::Nothing
-    }
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message())
-    }
-}
-
-impl Serialize for Change {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut change = serializer.serialize_struct("Change", 8)?;
-        change.serialize_field("rule", &self.rule())?;
-        change.serialize_field("severity", &self.severity())?;
-        change.serialize_field("column", self.column())?;
-        change.serialize_field("message", &self.message())?;
-        change.serialize_field("help", self.help().unwrap_or_default())?;
-        change.serialize_field("file", &self.position().map(|position| shown(position.file())))?;
-        change.serialize_field("line", &self.position().map(Position::line))?;
-        if let Some(reason) = self.reason() {
-            change.serialize_field("reason", reason)?;
-        }
-        change.end()
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use serde_json::{Map, Value};
 
 use super::moved_tags::{MovedTags, Placed};
 use super::path::Path;
-use super::remedy::{Remedy, Situation};
-use super::{Change, ChangeKind, Evolution, Target, meaning, metadata};
+use super::{Change, ChangeKind, Dropped, Evolution, Remedy, Situation, Target, meaning};
 use crate::schema::{ByName, Column, ColumnSource, Kind, Mode, Schema, Standing, Type, limits};
 use crate::text::dotted;
 
@@ -128,7 +128,7 @@ impl<'a> Differ<'a> {
         recorded: Option<&'a Column>,
     ) -> Column {
         let mut merged = Column {
-            other: metadata::merge_other(old, new),
+            other: merge_other(old, new),
             position: new.position.clone(),
             source: new.source.clone(),
             origin: new.origin.clone(),
@@ -236,5 +236,58 @@ fn could_keep_type(old: &Column, new: &Column) -> bool {
             overridden.is_some_and(|now| meaning::of_sources(source, &now, kind).is_none())
         }
         (_, None) => true,
+    }
+}
+
+fn merge_other(old: &Column, new: &Column) -> Option<Box<Map<String, Value>>> {
+    let mut merged = old.other.clone();
+    if let Some(declared) = new.other.clone() {
+        merged.get_or_insert_default().extend(*declared);
+    }
+    merged
+}
+
+impl Dropped {
+    /// Replaces what `changes` say of the dropped columns that `old` still has.
+    pub fn judge(
+        &self,
+        changes: &mut Vec<Change>,
+        old: &Schema,
+        target: Target,
+        situation: &Arc<Situation>,
+    ) {
+        if self.is_empty() {
+            return;
+        }
+        for change in std::mem::take(changes) {
+            match change.kind {
+                _ if !self.covers(change.column()) => changes.push(change),
+                // No writer fills the column, so a table cannot go on requiring it.
+                ChangeKind::ColumnRetired { is_relaxed: true, .. }
+                | ChangeKind::ColumnUndeclared { is_relaxed: true, .. }
+                    if target == Target::Table =>
+                {
+                    changes.push(Change::to_column(
+                        change.column(),
+                        ChangeKind::ColumnRelaxed,
+                        target,
+                    ));
+                }
+                // Its field would mix with another's data, whatever becomes of this column.
+                ChangeKind::ColumnMerged { .. } => changes.push(change),
+                _ => {}
+            }
+        }
+        for (path, line) in self.paths() {
+            let column = old.find_path(path).filter(|column| column.standing != Standing::Dropped);
+            let Some(column) = column else { continue };
+            let kind = match target {
+                Target::File => ChangeKind::ColumnForgotten(column.ty),
+                Target::Table => ChangeKind::ColumnNotDropped(column.ty),
+            };
+            changes.push(
+                Change::to_column(path, kind, target).at(line).with_remedy(Remedy::new(situation)),
+            );
+        }
     }
 }

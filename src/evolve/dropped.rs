@@ -1,8 +1,5 @@
 //! Columns that a project has chosen to forget.
 
-use std::sync::Arc;
-
-use super::{Change, ChangeKind, Remedy, Situation, Target};
 use crate::ordered_map::OrderedMap;
 use crate::schema::{Schema, Standing, fold_case};
 use crate::source::Position;
@@ -43,48 +40,5 @@ impl Dropped {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    /// Replaces what `changes` say of the dropped columns that `old` still has.
-    pub fn judge(
-        &self,
-        changes: &mut Vec<Change>,
-        old: &Schema,
-        target: Target,
-        situation: &Arc<Situation>,
-    ) {
-        if self.0.is_empty() {
-            return;
-        }
-        for change in std::mem::take(changes) {
-            match change.kind {
-                _ if !self.covers(change.column()) => changes.push(change),
-                // No writer fills the column, so a table cannot go on requiring it.
-                ChangeKind::ColumnRetired { is_relaxed: true, .. }
-                | ChangeKind::ColumnUndeclared { is_relaxed: true, .. }
-                    if target == Target::Table =>
-                {
-                    changes.push(Change::to_column(
-                        change.column(),
-                        ChangeKind::ColumnRelaxed,
-                        target,
-                    ));
-                }
-                // Its field would mix with another's data, whatever becomes of this column.
-                ChangeKind::ColumnMerged { .. } => changes.push(change),
-                _ => {}
-            }
-        }
-        for (path, line) in self.paths() {
-            let column = old.find_path(path).filter(|column| column.standing != Standing::Dropped);
-            let Some(column) = column else { continue };
-            let kind = match target {
-                Target::File => ChangeKind::ColumnForgotten(column.ty),
-                Target::Table => ChangeKind::ColumnNotDropped(column.ty),
-            };
-            changes.push(
-                Change::to_column(path, kind, target).at(line).with_remedy(Remedy::new(situation)),
-            );
-        }
     }
 }

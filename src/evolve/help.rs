@@ -9,6 +9,13 @@ const REPLACE_COLUMN: &str = "add a column under a new name and retire this one"
 const TAG_CONSENT: &str =
     "if this is intended, apply it with --allow-policy-tag-change; otherwise declare the tag";
 
+impl Change {
+    /// The remedy, for a warning or a refusal.
+    pub fn help(&self) -> Option<&str> {
+        self.help.get_or_init(|| of(&[self])).as_deref()
+    }
+}
+
 /// `changes` are one edit in one or more columns, and the help is for them all.
 pub(super) fn of(changes: &[&Change]) -> Option<String> {
     use ChangeKind::*;

@@ -1,18 +1,7 @@
 //! Changes to what a column says about itself: description, default and policy tags.
 
-use serde_json::{Map, Value};
-
-use super::{ChangeKind, Differ, Path, Target};
+use super::{ChangeKind, Descriptions, Differ, Path, Target};
 use crate::schema::{Column, description};
-
-/// What becomes of the description of a table or column that exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Descriptions {
-    #[default]
-    Update,
-    Keep,
-}
 
 impl Differ<'_> {
     pub(super) fn merge_metadata(
@@ -66,12 +55,4 @@ impl Differ<'_> {
             (before, None) => report(ChangeKind::PolicyTagUndeclared(before.to_vec())),
         }
     }
-}
-
-pub(super) fn merge_other(old: &Column, new: &Column) -> Option<Box<Map<String, Value>>> {
-    let mut merged = old.other.clone();
-    if let Some(declared) = new.other.clone() {
-        merged.get_or_insert_default().extend(*declared);
-    }
-    merged
 }

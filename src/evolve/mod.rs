@@ -14,8 +14,10 @@ mod paste;
 mod path;
 mod remedy;
 mod report;
+mod report_text;
 mod rules;
 mod shared_remedy;
+mod situation;
 mod wording;
 
 use crate::schema::Schema;
@@ -24,17 +26,17 @@ pub(crate) use change::{Permission, Values};
 pub(crate) use differ::Differ;
 pub(crate) use dropped::Dropped;
 pub use kind::{ChangeKind, KeyChange};
-pub(crate) use metadata::Descriptions;
 pub(crate) use path::Path;
-pub(crate) use remedy::{
-    ConfigTable, InlineValues, NewColumn, Pin, Remedy, Reservation, Situation,
-};
+pub(crate) use remedy::{NewColumn, Pin, Remedy};
 pub(crate) use report::Refusal;
 pub use report::{Report, TableReport};
 pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
+pub(crate) use situation::{ConfigTable, Descriptions, InlineValues, Reservation, Situation};
 #[cfg(feature = "cli")]
-pub(crate) use {accepting::migrated_command, finding::Finding, paste::to_allow, report::diff};
+pub(crate) use {
+    accepting::migrated_command, finding::Finding, paste::to_allow, report_text::diff,
+};
 #[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 

@@ -2,10 +2,43 @@
 
 use foldhash::HashSet;
 
-use super::Change;
-use super::remedy::{ConfigTable, OverridePlace, Overrides, Remedy};
-use crate::schema::OverrideKey;
-use crate::text::{dotted, quoted, toml_key};
+use super::remedy::{OverridePlace, Overrides, Remedy};
+use super::{Change, ChangeKind, ConfigTable};
+use crate::schema::{Mode, OverrideKey};
+use crate::text::{dotted, quoted, short_name, toml_key};
+
+impl Change {
+    /// What its field would have to be given, so that the change is no longer objected to.
+    pub(super) fn overrides(&self) -> Overrides {
+        use ChangeKind::*;
+        use OverrideKey as Key;
+        let name = short_name(self.column());
+        match &self.kind {
+            TypeChanged { before, .. } if self.remedy.can_keep_type => {
+                vec![(Key::Type, before.to_string())]
+            }
+            ModeChanged { before: Mode::Nullable, after: Mode::Required }
+            | RequiredColumnAdded(_) => {
+                vec![(Key::Mode, Mode::Nullable.to_string())]
+            }
+            ColumnRenamed { .. } => self.remedy.to_name(name),
+            TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
+            PolicyTagUndeclared(tags) => {
+                tags.iter().map(|tag| (Key::PolicyTag, tag.clone())).collect()
+            }
+            TaggedColumnReplaced { .. } => {
+                Vec::from_iter(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)))
+            }
+            IgnoredFieldExposed { .. }
+            | IgnoredFieldReplaced { .. }
+            | MaskedFieldExposed { .. } => {
+                vec![(Key::Ignore, true.to_string())]
+            }
+            RedactedFieldExposed { .. } => vec![(Key::PolicyTag, String::new())],
+            _ => self.remedy.to_start_column(),
+        }
+    }
+}
 
 /// Some lines, and the words that say where they go.
 #[derive(Clone, PartialEq, Eq, Hash)]

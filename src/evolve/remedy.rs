@@ -1,68 +1,12 @@
 //! The ways out of a change that the user's project offers, as data. `help.rs` words them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::path::Path;
-use super::{Change, ChangeKind, Descriptions, Dropped};
-use crate::schema::{
-    Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey, fold_case,
-};
+use super::{ConfigTable, Reservation, Situation};
+use crate::schema::{Column, ColumnSource, FieldOrigin, MessageOrigin, Mode, OverrideKey, TypeKey};
 use crate::source::Position;
-use crate::text::{shell_word, short_name};
-
-/// What judging a table, and advising on it, must know of its project.
-#[derive(Debug, Default)]
-pub(crate) struct Situation {
-    /// `None` where there is no config, so that only field options can help.
-    pub config: Option<ConfigTable>,
-    pub reservation: Reservation,
-    pub descriptions: Descriptions,
-    pub dropped: Dropped,
-    /// The columns that the table is partitioned or clustered by, which cannot be retired.
-    pub layout_columns: Vec<String>,
-    /// The profile's writer, if that pairs fields with columns by name and so knows no overrides.
-    pub writer_by_name: Option<&'static str>,
-    /// The arguments that make another command see what this run sees.
-    pub arguments: Vec<String>,
-    /// Those that make it choose the same tables.
-    pub selection: Vec<String>,
-}
-
-impl Situation {
-    pub fn is_layout_column(&self, column: &str) -> bool {
-        self.layout_columns.iter().any(|own| fold_case(own) == fold_case(column))
-    }
-}
-
-/// What retires a column, beside ignoring its field.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Reservation {
-    /// Nothing else will remember that the name is taken.
-    #[default]
-    Name,
-    /// A lock file will.
-    NameOrNumber,
-}
-
-/// A table's entry in a config.
-#[derive(Debug)]
-pub(crate) struct ConfigTable {
-    pub file_name: String,
-    pub key: String,
-    pub env: Option<String>,
-    pub inline_values: Arc<InlineValues>,
-    /// The config's `[types]`, if it has that.
-    pub types_line: Option<Position>,
-    /// The config's `[policy_tags]`.
-    pub named_tags: Arc<BTreeMap<String, String>>,
-    /// Every table of the config is being judged, so it is known what a shared entry would change.
-    pub is_among_all: bool,
-}
-
-/// The tables and lists that a config writes in braces or brackets, by their keys. TOML lets no later
-/// section extend them.
-pub(crate) type InlineValues = BTreeMap<Vec<String>, Position>;
+use crate::text::shell_word;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Remedy {
@@ -204,12 +148,12 @@ impl Remedy {
         Self { place: own.place, field: own.field, inner_pins: pins.collect(), ..self }
     }
 
-    fn to_name(&self, name: &str) -> Overrides {
+    pub(super) fn to_name(&self, name: &str) -> Overrides {
         let tag = self.lost_tag.clone().map(|tag| (OverrideKey::PolicyTag, tag));
         [(OverrideKey::Name, name.to_owned())].into_iter().chain(tag).collect()
     }
 
-    fn to_start_column(&self) -> Overrides {
+    pub(super) fn to_start_column(&self) -> Overrides {
         let Some(NewColumn { name, is_required }) = &self.new_column else { return Vec::new() };
         let mut overrides = self.to_name(name);
         if *is_required {
@@ -228,36 +172,3 @@ impl Remedy {
 
 /// The keys and values of an override.
 pub(super) type Overrides = Vec<(OverrideKey, String)>;
-
-impl Change {
-    /// What its field would have to be given, so that the change is no longer objected to.
-    pub(super) fn overrides(&self) -> Overrides {
-        use ChangeKind::*;
-        use OverrideKey as Key;
-        let name = short_name(self.column());
-        match &self.kind {
-            TypeChanged { before, .. } if self.remedy.can_keep_type => {
-                vec![(Key::Type, before.to_string())]
-            }
-            ModeChanged { before: Mode::Nullable, after: Mode::Required }
-            | RequiredColumnAdded(_) => {
-                vec![(Key::Mode, Mode::Nullable.to_string())]
-            }
-            ColumnRenamed { .. } => self.remedy.to_name(name),
-            TaggedFieldExposed { tag, .. } => vec![(Key::PolicyTag, tag.clone())],
-            PolicyTagUndeclared(tags) => {
-                tags.iter().map(|tag| (Key::PolicyTag, tag.clone())).collect()
-            }
-            TaggedColumnReplaced { .. } => {
-                Vec::from_iter(self.remedy.lost_tag.clone().map(|tag| (Key::PolicyTag, tag)))
-            }
-            IgnoredFieldExposed { .. }
-            | IgnoredFieldReplaced { .. }
-            | MaskedFieldExposed { .. } => {
-                vec![(Key::Ignore, true.to_string())]
-            }
-            RedactedFieldExposed { .. } => vec![(Key::PolicyTag, String::new())],
-            _ => self.remedy.to_start_column(),
-        }
-    }
-}

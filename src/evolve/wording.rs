@@ -1,6 +1,6 @@
 //! Puts a change into words.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
@@ -24,12 +24,21 @@ pub(crate) fn headline(change: &Change) -> String {
     }
 }
 
-pub(super) fn message(change: &Change) -> String {
-    let headline = headline(change);
-    match consequence(&change.kind) {
-        Some(consequence) if !change.is_waived() => format!("{headline}: {consequence}"),
-        _ if matches!(change.kind, ChangeKind::ColumnAdded(_)) => format!("{headline} added"),
-        _ => headline,
+impl Change {
+    /// What changes and, unless it is safe, what would follow.
+    pub fn message(&self) -> String {
+        let headline = headline(self);
+        match consequence(&self.kind) {
+            Some(consequence) if !self.is_waived() => format!("{headline}: {consequence}"),
+            _ if matches!(self.kind, ChangeKind::ColumnAdded(_)) => format!("{headline} added"),
+            _ => headline,
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message())
     }
 }
 

@@ -5,7 +5,7 @@ mod markdown;
 pub(crate) mod sql;
 mod terraform;
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::schema::{Place, Schema};
 use crate::table::Settings;
@@ -21,7 +21,7 @@ pub(crate) struct Exported<'a> {
     pub key: &'a str,
     pub message: &'a str,
     pub place: Place,
-    pub schema: Cow<'a, Schema>,
+    pub schema: Arc<Schema>,
     pub settings: Settings,
 }
 

@@ -6,31 +6,10 @@ use foldhash::HashMap;
 use sha1::{Digest, Sha1};
 
 use super::text::words::{conversion_word, kind_words};
-use super::{Case, Origin};
+use super::{Acceptance, Case, Grounds, Origin};
 use crate::evolve::{Change, ChangeKind, Permission, Rule, Severity, Values};
 use crate::schema::{ColumnSource, fold_case};
 use crate::source::Position;
-
-/// One change that was meant. It covers no other, since it holds the change's values.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Acceptance {
-    /// The path in lower case, which is empty for a change to the table itself.
-    pub column: String,
-    pub rule: Rule,
-    pub values: Values,
-    /// How often the very same change had been accepted before.
-    pub repeats: usize,
-    pub grounds: Grounds,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Grounds {
-    Reason(String),
-    /// The tables were changed by the SQL that `migrate` prints.
-    Migrated,
-    /// An `allow` entry, with its reason.
-    Allowed(Option<String>),
-}
 
 /// An `allow` entry of the config.
 #[derive(Clone)]

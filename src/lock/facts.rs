@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::accept::Acceptance;
 use super::protected::Protected;
 use super::{Places, Protos, Reason, Types, protections_in, stored_types};
+use crate::evolve::{Rule, Values};
 use crate::schema::{Expiry, Partitioning, Schema};
 
 /// The facts of one table, which may stand in several environments.
@@ -102,4 +102,25 @@ pub(crate) enum Origin {
     Incoming,
     /// The files that are about to be replaced. Only what they mark as past was ever committed.
     Uncommitted,
+}
+
+/// One change that was meant. It covers no other, since it holds the change's values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Acceptance {
+    /// The path in lower case, which is empty for a change to the table itself.
+    pub column: String,
+    pub rule: Rule,
+    pub values: Values,
+    /// How often the very same change had been accepted before.
+    pub repeats: usize,
+    pub grounds: Grounds,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Grounds {
+    Reason(String),
+    /// The tables were changed by the SQL that `migrate` prints.
+    Migrated,
+    /// An `allow` entry, with its reason.
+    Allowed(Option<String>),
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::accept::Acceptance;
+use super::facts::Acceptance;
 use super::{SharedFacts, TableFacts};
 use crate::schema::{ByName, Column, Schema, Side, Standing};
 

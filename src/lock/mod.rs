@@ -10,6 +10,7 @@
 //! Nothing here reads a file, or asks where a fact came from. `docs/lock-files.md` gives the text.
 
 mod accept;
+mod case;
 mod facts;
 mod identify;
 mod judge;
@@ -19,6 +20,7 @@ pub(crate) mod merge;
 pub(crate) mod old_formats;
 mod places;
 mod protected;
+mod protos;
 mod reach;
 mod record;
 mod request;
@@ -33,13 +35,17 @@ use std::sync::Arc;
 
 use crate::evolve::{Evolution, Situation};
 use crate::schema::Schema;
-pub(crate) use accept::{Allow, Grounds, Waivers};
-pub(crate) use facts::{Later, Layout, Origin, SharedFacts, Status, TableFacts};
+pub(crate) use accept::{Allow, Waivers};
+pub(crate) use case::Case;
+pub(crate) use facts::{
+    Acceptance, Grounds, Later, Layout, Origin, SharedFacts, Status, TableFacts,
+};
 pub(crate) use places::Places;
 pub(crate) use protected::{FieldId, Protection, Reason, protections_in};
+pub(crate) use protos::Protos;
 pub use request::Accept;
 pub(crate) use request::Requests;
-pub(crate) use review::{Case, Protos, Review, Scope};
+pub(crate) use review::{Review, Scope};
 pub(crate) use types::{Form, Member, StoredType, Types, share_unchanged, stored_types};
 
 /// Judges the change from `old` to `new`.

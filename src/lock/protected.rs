@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::schema::{Column, Conversion, MessageOrigin, Schema, Side, is_well_known};
+use crate::schema::{Column, Conversion, MessageOrigin, Schema, Side, WhyLeftOut, is_well_known};
 
 pub(crate) type Protected = BTreeMap<Protection, ProtectionState>;
 
@@ -122,19 +122,21 @@ fn add_ignored(
     for left_out in &message.left_out {
         let field = FieldId::new(&message.name, &left_out.field, left_out.number).within(holder);
         let as_part = way_in.map(|outer| outer.part(left_out.number));
-        match &left_out.empty_message {
-            None => {
+        match &left_out.why {
+            WhyLeftOut::Ignored => {
                 let fields = [field].into_iter().chain(as_part);
                 found.extend(fields.map(|field| Protection { field, reason: Reason::Ignored }));
             }
             // It may be empty because all its fields are ignored.
-            Some(inner) if !inner.left_out.is_empty() && !seen.contains(&Arc::as_ptr(inner)) => {
+            WhyLeftOut::Empty(inner)
+                if !inner.left_out.is_empty() && !seen.contains(&Arc::as_ptr(inner)) =>
+            {
                 seen.push(Arc::as_ptr(inner));
                 let (holder, way_in) =
                     ((&field, &Conversion::Record), as_part.as_ref().unwrap_or(&field));
                 add_ignored(inner, Some(holder), Some(way_in), seen, found);
             }
-            Some(_) => {}
+            WhyLeftOut::Empty(_) => {}
         }
     }
 }

@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::identify::{self, Identified, Successor};
 use crate::evolve::{Reservation, meaning};
 use crate::schema::{
-    ByName, Column, ColumnSource, Conversion, LeftOut, MessageOrigin, Mode, Schema, fold_case,
+    ByName, Column, ColumnSource, Conversion, LeftOut, MessageOrigin, Mode, Schema, WhyLeftOut,
+    fold_case,
 };
 use crate::text::is_identifier;
 
@@ -105,7 +106,7 @@ impl<'a> Retirements<'a> {
             _ if reserves_number || self.reserves_name_of(column) => true,
             Some(Successor::LeftOut(field)) => match emptied(column, field) {
                 Some(record) => self.unretired_in(column, &record).is_empty(),
-                None => field.empty_message.is_none(),
+                None => matches!(field.why, WhyLeftOut::Ignored),
             },
             // A field that has taken this one's name has been given a column of its own.
             None => match self.by_name.get(&self.key(&column.name)) {
@@ -166,7 +167,8 @@ impl<'a> Retirements<'a> {
 
 /// For a RECORD whose field is still there, the field's message, which has no columns any more.
 fn emptied(column: &Column, field: &LeftOut) -> Option<Schema> {
-    let message = field.empty_message.clone().filter(|_| column.is_record())?;
+    let WhyLeftOut::Empty(message) = &field.why else { return None };
+    let message = column.is_record().then(|| message.clone())?;
     Some(Schema { columns: Vec::new(), origin: Some(message) })
 }
 

@@ -6,61 +6,11 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::accept::Acceptance;
 use super::judge::{self, Exposures, Guards, TypeChanges};
 use super::old_formats::has_same_fields;
-use super::{
-    Later, Member, Protection, SharedFacts, Status, StoredType, TableFacts, Types, protections_in,
-    record,
-};
+use super::{Case, Later, Protos, SharedFacts, Status, TableFacts, Types, protections_in, record};
 use crate::evolve::{Change, ChangeKind, Path, Situation, Target};
 use crate::schema::{Schema, fold_case};
-
-/// What the lock needs to know of today's protos, beyond the tables' columns.
-pub(crate) trait Protos: Sync {
-    /// `None` if no table reaches the type.
-    fn members(&self, ty: &StoredType) -> Option<Vec<Member>>;
-
-    /// Calls `visit` with the message, name and number of every field that a table reaches.
-    fn for_each_field(&self, visit: &mut dyn FnMut(&Arc<str>, &str, i32));
-
-    /// Whether any file has a message of this name, whether or not a table reaches it.
-    fn declares(&self, message: &str) -> bool;
-
-    /// The fields that are protected in every table, by their options or by `[fields]`.
-    fn protections(&self) -> Vec<Protection>;
-}
-
-/// One table as it is today, with all that is known of its past.
-#[derive(Default)]
-pub(crate) struct Case {
-    /// What the config and the protos say.
-    pub declared: TableFacts,
-    pub situation: Arc<Situation>,
-    /// What it must fit. A new table has none. There are several if the parents of a merge disagree,
-    /// or if its environments reach tables with different histories.
-    pub baselines: Vec<TableFacts>,
-    /// The table that its entry is leaving.
-    pub predecessor: Option<TableFacts>,
-    /// In a merge, what only some of the parents have accepted.
-    pub merged_acceptances: BTreeSet<Acceptance>,
-    pub laters: Vec<Later<TableFacts>>,
-}
-
-impl Case {
-    pub fn earlier(&self) -> impl Iterator<Item = &TableFacts> {
-        self.baselines.iter().chain(&self.predecessor)
-    }
-
-    /// Today's very columns stand for a lock that is up to date.
-    fn is_unchanged_from(&self, baseline: &TableFacts) -> bool {
-        Arc::ptr_eq(&baseline.columns, &self.declared.columns)
-    }
-
-    fn changed(&self) -> impl Iterator<Item = &TableFacts> {
-        self.baselines.iter().filter(|old| !self.is_unchanged_from(old))
-    }
-}
 
 /// Whether every table that uses the shared facts is being judged.
 #[derive(Clone, Copy, PartialEq, Eq)]

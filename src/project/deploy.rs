@@ -1,6 +1,5 @@
 //! A project's tables, checked and ready to be planned.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -46,10 +45,7 @@ impl Project {
                 .retain(|change| change.severity() == Severity::Warning && !change.writes());
             tables.push(Table {
                 id,
-                schema: match self.schema_in_env(Cow::Borrowed(&verdict.table.schema)) {
-                    Cow::Borrowed(_) => verdict.table.schema.clone(),
-                    Cow::Owned(schema) => Arc::new(schema),
-                },
+                schema: self.schema_in_env(verdict.table.schema.clone()),
                 settings: self.settings_in_env(verdict.table),
                 recorded: verdict.facts.columns,
                 types: types.clone(),

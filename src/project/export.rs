@@ -1,6 +1,6 @@
 //! A project's tables in the forms that other tools take.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::verdict::Verdict;
 use super::{Project, ProjectError, ProjectTable, report_of};
@@ -59,7 +59,7 @@ impl Project {
             Format::Json => vec![self.schema_in_env(verdicts[0].schema()).to_json()],
             Format::Tree => {
                 let tree = |table: &ProjectTable| {
-                    let schema = self.schema_in_env(Cow::Borrowed(&table.schema));
+                    let schema = self.schema_in_env(table.schema.clone());
                     export::tree(table.name(), table.message(), &schema)
                 };
                 self.tables.iter().map(tree).collect()
@@ -89,7 +89,7 @@ impl Project {
             let (table, mut schema) = (verdict.table, verdict.schema());
             // A tag that another tool manages is still on the table, and Terraform would clear it.
             if schema.has(&|column| column.known_tags() != column.policy_tags()) {
-                schema.to_mut().edit_each(&mut |column| {
+                Arc::make_mut(&mut schema).edit_each(&mut |column| {
                     if column.known_tags() != column.policy_tags() {
                         column.policy_tags = Some(column.known_tags().to_vec());
                     }

@@ -17,7 +17,6 @@ mod stale_files;
 mod table_files;
 mod verdict;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -204,9 +203,9 @@ impl Project {
     }
 
     /// The schema with the environment's policy tags.
-    fn schema_in_env<'a>(&self, mut schema: Cow<'a, Schema>) -> Cow<'a, Schema> {
+    fn schema_in_env(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
         if let Some(env) = self.env() {
-            env.adjust_tags(schema.to_mut());
+            env.adjust_tags(Arc::make_mut(&mut schema));
         }
         schema
     }

@@ -31,13 +31,15 @@ enum State {
 /// How the files in `schema_dir` differ from what they should hold.
 pub(crate) struct Update {
     folder: PathBuf,
-    /// For each verdict, unless it is refused.
-    tables: Vec<Option<TableUpdate>>,
+    /// The tables that are not refused.
+    tables: Vec<TableUpdate>,
     shared: State,
     shared_text: String,
 }
 
 struct TableUpdate {
+    /// The index of its verdict.
+    verdict: usize,
     paths: TablePaths,
     schema: State,
     lock: State,
@@ -49,19 +51,13 @@ impl Project {
     /// `None` if there is no `schema_dir`.
     pub(super) fn update_for(&self, judgement: &Judgement) -> Result<Option<Update>> {
         let Some(folder) = &self.config.schema_dir else { return Ok(None) };
-        let (tables, shared_text) = rayon::join(
-            || {
-                judgement
-                    .verdicts
-                    .par_iter()
-                    .map(|verdict| self.table_update(folder, verdict))
-                    .try_collect_in_order()
-            },
-            || text::write_shared(&judgement.shared),
-        );
+        let passed = judgement.verdicts.par_iter().enumerate().filter(|(_, own)| !own.is_refused());
+        let tables = passed.map(|(index, verdict)| self.table_update(folder, index, verdict));
+        let (tables, shared_text) =
+            rayon::join(|| tables.try_collect_in_order(), || text::write_shared(&judgement.shared));
         let tables = tables?;
         let is_upgraded = judgement.had_shared_lock
-            || tables.iter().flatten().any(|table| table.lock_version == Some(text::VERSION));
+            || tables.iter().any(|table| table.lock_version == Some(text::VERSION));
         let shared = match self.files().read_text(&folder.join(SHARED_LOCK), MAX_DATA_MIB)? {
             None if is_upgraded && !judgement.shared.is_empty() => State::Missing,
             None => State::Incomplete,
@@ -76,18 +72,15 @@ impl Project {
     pub(crate) fn write_first_files(&self) -> Result<usize> {
         let judgement = self.judge(&Evidence::default(), &Requests::default())?;
         let Some(mut update) = self.update_for(&judgement)? else { return Ok(0) };
-        let has_locks = update.tables.iter().flatten().any(|table| table.lock != State::Missing);
+        let has_locks = update.tables.iter().any(|table| table.lock != State::Missing);
         if has_locks || update.shared == State::Stale {
             update.shared = State::Current;
         }
-        for table in &mut update.tables {
-            table.take_if(|table| {
-                table.lock != State::Missing
-                    || !matches!(table.schema, State::Missing | State::Current)
-            });
-        }
+        update.tables.retain(|table| {
+            table.lock == State::Missing && matches!(table.schema, State::Missing | State::Current)
+        });
         update.write(&judgement.verdicts)?;
-        Ok(update.tables.iter().flatten().filter(|table| table.schema == State::Missing).count())
+        Ok(update.tables.iter().filter(|table| table.schema == State::Missing).count())
     }
 
     /// Two differences lose nothing, and so are no reason to stop a commit. A run with `--only` cannot
@@ -107,23 +100,21 @@ impl Project {
         if filed == wanted { State::Incomplete } else { State::Stale }
     }
 
-    fn table_update(&self, folder: &Path, verdict: &Verdict) -> Result<Option<TableUpdate>> {
+    fn table_update(&self, folder: &Path, index: usize, verdict: &Verdict) -> Result<TableUpdate> {
         let paths = TablePaths::new(folder, verdict.table.name());
-        if verdict.is_refused() {
-            return Ok(None);
-        }
         if verdict.is_unchanged() {
             let lock = if verdict.had_lock == Some(text::VERSION) {
                 State::Current
             } else {
                 State::Incomplete
             };
-            return Ok(Some(TableUpdate {
+            return Ok(TableUpdate {
+                verdict: index,
                 paths,
                 schema: State::Current,
                 lock,
                 lock_version: verdict.had_lock,
-            }));
+            });
         }
         let (stored, wanted) = (StoredTable::read(self.files(), &paths)?, verdict.schema());
         let schema = match &stored.schema {
@@ -141,24 +132,23 @@ impl Project {
                 compare_lock(file, verdict).map(|(state, version)| (state, Some(version)))?
             }
         };
-        Ok(Some(TableUpdate { paths, schema, lock, lock_version }))
+        Ok(TableUpdate { verdict: index, paths, schema, lock, lock_version })
     }
 }
 
 impl Update {
     /// Adds a finding for each table whose files do not pass. That of the shared lock goes to the first.
     pub fn report(&self, verdicts: &mut [Verdict], target: Target) {
-        for (verdict, table) in verdicts.iter_mut().zip(&self.tables) {
-            let found = table.as_ref().map(|table| table.findings(verdict.had_lock.is_some()));
-            found
-                .into_iter()
-                .flatten()
-                .for_each(|(kind, path)| add_finding(verdict, kind, path, target));
+        for table in &self.tables {
+            let verdict = &mut verdicts[table.verdict];
+            for (kind, path) in table.findings(verdict.had_lock.is_some()) {
+                add_finding(verdict, kind, path, target);
+            }
         }
         let path = self.folder.join(SHARED_LOCK);
         let kind = match self.shared {
             // What the shared lock should hold is not known while a change is refused.
-            _ if self.tables.iter().any(Option::is_none) => return,
+            _ if self.tables.len() < verdicts.len() => return,
             State::Current | State::Incomplete => return,
             State::Stale => ChangeKind::FileStale(path.clone()),
             State::Missing => ChangeKind::FileMissing(path.clone()),
@@ -175,25 +165,19 @@ impl Update {
         if self.shared != State::Current {
             folder.write(shared.insert(self.folder.join(SHARED_LOCK)), &self.shared_text)?;
         }
-        let written = verdicts
-            .par_iter()
-            .zip(&self.tables)
-            .map(|(verdict, table)| {
-                let mut written = Vec::new();
-                let Some(TableUpdate { paths, schema, lock, .. }) = table else {
-                    return Ok(written);
-                };
-                if *schema != State::Current {
-                    folder.write(&paths.schema, &verdict.schema().to_json())?;
-                    written.push(paths.schema.clone());
-                }
-                if *lock != State::Current {
-                    folder.write(&paths.lock, &text::write_table(&verdict.facts))?;
-                    written.push(paths.lock.clone());
-                }
-                Ok(written)
-            })
-            .try_collect_in_order()?;
+        let write_table = |TableUpdate { verdict, paths, schema, lock, .. }: &TableUpdate| {
+            let (verdict, mut written) = (&verdicts[*verdict], Vec::new());
+            if *schema != State::Current {
+                folder.write(&paths.schema, &verdict.schema().to_json())?;
+                written.push(paths.schema.clone());
+            }
+            if *lock != State::Current {
+                folder.write(&paths.lock, &text::write_table(&verdict.facts))?;
+                written.push(paths.lock.clone());
+            }
+            Ok(written)
+        };
+        let written = self.tables.par_iter().map(write_table).try_collect_in_order()?;
         folder.close()?;
         Ok(written.into_iter().flatten().chain(shared).collect())
     }

@@ -1,6 +1,5 @@
 //! The one checker. Every caller judges a project here, against whichever evidence it has.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -50,7 +49,7 @@ impl Verdict<'_> {
     }
 
     /// The columns that its schema file should hold.
-    pub fn schema(&self) -> Cow<'_, Schema> {
+    pub fn schema(&self) -> Arc<Schema> {
         self.facts.columns.without_dropped()
     }
 

@@ -1,13 +1,14 @@
 //! How a row's values are laid out: the part of an encoder that differs between formats.
 
 use chrono::{NaiveDate, NaiveDateTime};
+use serde::{Deserialize, Serialize};
 
+use super::fast_copy::FixedText;
 use super::fault::Result;
 use super::json_text::{
     close, push_base64, push_bool, push_digits, push_float, push_plain, push_string,
     push_string_at_start,
 };
-use super::plan::Column;
 use super::time::{self, Duration, Precision};
 
 /// The way that rows will reach BigQuery.
@@ -22,13 +23,21 @@ pub enum RowFormat {
     StorageWrite,
 }
 
+/// What goes before each of a column's values.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Key {
+    pub json: FixedText,
+    /// The field's number and wire type in a Storage Write row.
+    pub tag: Vec<u8>,
+}
+
 pub(super) trait Output: Copy {
     fn format(self) -> RowFormat;
 
     /// Goes before the value of a column that is not a list.
-    fn start_value(out: &mut Vec<u8>, column: &Column);
-    fn start_list(out: &mut Vec<u8>, column: &Column);
-    fn start_item(out: &mut Vec<u8>, column: &Column);
+    fn start_value(out: &mut Vec<u8>, key: &Key);
+    fn start_list(out: &mut Vec<u8>, key: &Key);
+    fn start_item(out: &mut Vec<u8>, key: &Key);
     /// Goes after a value or an item.
     fn end_value(out: &mut Vec<u8>);
     fn end_list(out: &mut Vec<u8>);
@@ -72,17 +81,17 @@ impl Output for Json {
     }
 
     #[inline]
-    fn start_value(out: &mut Vec<u8>, column: &Column) {
-        column.json_key.push_to(out);
+    fn start_value(out: &mut Vec<u8>, key: &Key) {
+        key.json.push_to(out);
     }
 
     #[inline]
-    fn start_list(out: &mut Vec<u8>, column: &Column) {
-        Self::start_value(out, column);
+    fn start_list(out: &mut Vec<u8>, key: &Key) {
+        Self::start_value(out, key);
         out.push(b'[');
     }
 
-    fn start_item(_: &mut Vec<u8>, _: &Column) {}
+    fn start_item(_: &mut Vec<u8>, _: &Key) {}
 
     #[inline]
     fn end_value(out: &mut Vec<u8>) {

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fast_copy::FixedText;
 use super::json_text::key;
+use super::output::Key;
+use super::storage_write::tag;
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::Scalar;
@@ -39,9 +41,7 @@ pub(super) struct Column {
     /// Its field's index in the RECORD's message.
     pub field: usize,
     pub action: Action,
-    /// What goes before each of its values in JSON, and in a Storage Write row.
-    pub json_key: FixedText,
-    pub tag: Vec<u8>,
+    pub key: Key,
     /// For each format, all that is written when its field is not set, once that is known.
     #[serde(skip)]
     pub when_unset: [OnceLock<FixedText>; 3],
@@ -94,8 +94,7 @@ impl Record {
                 has_default: column.default.is_some(),
                 field: index,
                 action,
-                json_key: key(column.name()),
-                tag: super::storage_write::tag(field.number, column.ty.kind),
+                key: Key { json: key(column.name()), tag: tag(field.number, column.ty.kind) },
                 when_unset: Default::default(),
             });
         }

@@ -104,10 +104,10 @@ impl<'a, O: Output> Row<'a, O> {
         let start = self.out.len();
         let is_list_of_one = column.mode == Mode::Repeated;
         if is_list_of_one {
-            O::start_list(self.out, column);
-            O::start_item(self.out, column);
+            O::start_list(self.out, &column.key);
+            O::start_item(self.out, &column.key);
         } else {
-            O::start_value(self.out, column);
+            O::start_value(self.out, &column.key);
         }
         let value_start = self.out.len();
         if self.value(column, field, item)? == Written::Nothing
@@ -134,12 +134,12 @@ impl<'a, O: Output> Row<'a, O> {
         if let Action::ListJson = column.action {
             self.text.clear();
             MessageJson { decoder: &mut self.decoder, out: self.text }.list(field, items)?;
-            O::start_value(self.out, column);
+            O::start_value(self.out, &column.key);
             cast::json(self.output, self.out, self.text, &column.ty)?;
             O::end_value(self.out);
             return Ok(());
         }
-        O::start_list(self.out, column);
+        O::start_list(self.out, &column.key);
         match self.decoder.types.message_of(field.kind) {
             Some(entry) if entry.shape == Shape::MapEntry => {
                 for (_, entry) in self.decoder.map_entries(entry, items)? {
@@ -158,7 +158,7 @@ impl<'a, O: Output> Row<'a, O> {
 
     #[inline(always)]
     fn item(&mut self, column: &Column, field: &Field, item: Item) -> Result {
-        O::start_item(self.out, column);
+        O::start_item(self.out, &column.key);
         let start = self.out.len();
         if self.value(column, field, item)? == Written::Nothing || self.is_null(start) {
             return Err(Cause::NullItem.into());

@@ -7,8 +7,7 @@ use prost_types::field_descriptor_proto::Type;
 use super::fast_copy::push_unless;
 use super::fault::Result;
 use super::json_text::{float_text, utf8};
-use super::output::{Output, RowFormat};
-use super::plan::Column;
+use super::output::{Key, Output, RowFormat};
 use super::time::Duration;
 use crate::schema::Kind;
 
@@ -55,18 +54,18 @@ impl Output for StorageWrite {
     }
 
     #[inline]
-    fn start_value(out: &mut Vec<u8>, column: &Column) {
-        match column.tag[..] {
+    fn start_value(out: &mut Vec<u8>, key: &Key) {
+        match key.tag[..] {
             [byte] => out.push(byte),
-            _ => out.extend_from_slice(&column.tag),
+            _ => out.extend_from_slice(&key.tag),
         }
     }
 
-    fn start_list(_: &mut Vec<u8>, _: &Column) {}
+    fn start_list(_: &mut Vec<u8>, _: &Key) {}
 
     #[inline]
-    fn start_item(out: &mut Vec<u8>, column: &Column) {
-        Self::start_value(out, column);
+    fn start_item(out: &mut Vec<u8>, key: &Key) {
+        Self::start_value(out, key);
     }
 
     fn end_value(_: &mut Vec<u8>) {}

@@ -2,7 +2,13 @@
 
 use std::time::Duration;
 
-use super::layout::LayoutError;
+use crate::error::problem_kind;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("`{0}` is not a duration")]
+#[diagnostic(help("write numbers with units, such as {1}"))]
+pub(crate) struct BadDuration(String, &'static str);
+problem_kind!(BadDuration, Config);
 
 const SECOND: u128 = 1_000_000_000;
 /// Largest first, in nanoseconds.
@@ -18,15 +24,14 @@ const UNITS: [(&str, u128); 9] = [
     ("ns", 1),
 ];
 
-pub(crate) fn parse(text: &str) -> Result<Duration, LayoutError> {
-    sum(text, &UNITS).ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "90d, 12h or 30s"))
+pub(crate) fn parse(text: &str) -> Result<Duration, BadDuration> {
+    sum(text, &UNITS).ok_or_else(|| BadDuration(text.to_owned(), "90d, 12h or 30s"))
 }
 
 #[cfg(any(test, feature = "cli"))]
-pub(crate) fn parse_go(text: &str) -> Result<Duration, LayoutError> {
+pub(crate) fn parse_go(text: &str) -> Result<Duration, BadDuration> {
     let without_days = &UNITS[1..];
-    sum(text, without_days)
-        .ok_or_else(|| LayoutError::BadDuration(text.to_owned(), "720h or 1h30m"))
+    sum(text, without_days).ok_or_else(|| BadDuration(text.to_owned(), "720h or 1h30m"))
 }
 
 fn sum(text: &str, units: &[(&str, u128)]) -> Option<Duration> {

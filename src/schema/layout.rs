@@ -9,15 +9,10 @@ use crate::error::{Error, problem_kind};
 use crate::text::serde_as_text;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
-pub(crate) enum LayoutError {
-    #[error("`{0}` is not a duration")]
-    #[diagnostic(help("write numbers with units, such as {1}"))]
-    BadDuration(String, &'static str),
-    #[error("unknown partition unit `{0}`")]
-    #[diagnostic(help("use hour, day, month or year"))]
-    UnknownUnit(String),
-}
-problem_kind!(LayoutError, Config);
+#[error("unknown partition unit `{0}`")]
+#[diagnostic(help("use hour, day, month or year"))]
+pub(crate) struct UnknownUnit(String);
+problem_kind!(UnknownUnit, Config);
 
 /// The span of time that one partition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +28,10 @@ pub enum TimeUnit {
 }
 
 impl TimeUnit {
-    pub(crate) fn parse(text: &str) -> Result<Self, LayoutError> {
+    pub(crate) fn parse(text: &str) -> Result<Self, UnknownUnit> {
         let units = [Self::Hour, Self::Day, Self::Month, Self::Year];
         let unit = units.into_iter().find(|unit| unit.name().eq_ignore_ascii_case(text));
-        unit.ok_or_else(|| LayoutError::UnknownUnit(text.to_owned()))
+        unit.ok_or_else(|| UnknownUnit(text.to_owned()))
     }
 
     pub(crate) fn name(self) -> &'static str {

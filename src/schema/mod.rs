@@ -4,10 +4,11 @@ mod column;
 pub(crate) mod default_value;
 pub(crate) mod description;
 pub(crate) mod duration;
+mod field_origin;
 mod json;
 mod layout;
 pub(crate) mod limits;
-mod origin;
+mod message_origin;
 mod past;
 mod place;
 mod source;
@@ -21,10 +22,9 @@ use crate::error::problem_kind;
 use crate::source::Position;
 use crate::text::dotted;
 pub use column::Column;
+pub(crate) use field_origin::{ConfigEntry, FieldOrigin, OverrideKey, TypeKey};
 pub use layout::{Expiry, Partitioning, TimeUnit};
-pub(crate) use origin::{
-    ConfigEntry, FieldOrigin, LeftOut, MessageOrigin, OverrideKey, TypeKey, is_well_known,
-};
+pub(crate) use message_origin::{LeftOut, MessageOrigin, WhyLeftOut, is_well_known};
 pub(crate) use past::{Mark, Past, Side, Standing};
 pub(crate) use place::Place;
 pub(crate) use source::ValueType;
@@ -156,17 +156,16 @@ impl Schema {
     }
 
     /// The columns that a schema file holds, which are all but the dropped ones.
-    pub(crate) fn without_dropped(&self) -> Cow<'_, Self> {
+    pub(crate) fn without_dropped(self: &Arc<Self>) -> Arc<Self> {
         fn remove(schema: &mut Schema) {
             schema.columns.retain(|column| column.standing != Standing::Dropped);
             schema.columns.iter_mut().for_each(|column| remove(&mut column.fields));
         }
-        if !self.has(&|column| column.standing == Standing::Dropped) {
-            return Cow::Borrowed(self);
-        }
         let mut schema = self.clone();
-        remove(&mut schema);
-        Cow::Owned(schema)
+        if self.has(&|column| column.standing == Standing::Dropped) {
+            remove(Arc::make_mut(&mut schema));
+        }
+        schema
     }
 
     /// Whether `wanted` holds for a column at any depth.

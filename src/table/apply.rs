@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use super::Table;
 use super::acceptance::{Acceptance, ChangeSet};
 use super::consent::Consent;
-use super::plan::{Step, TablePlan, actual_expiry};
+use super::plan::{Request, Step, TablePlan, actual_expiry};
 use super::reply::{Dataset, StoreError, Written};
 use super::resource::Resource;
 use super::store::Connection;
@@ -37,13 +37,15 @@ impl Applier<'_> {
         let mut replanned;
         let mut plan = accepted;
         while let Some(step) = &plan.step {
-            let written = match &step.live {
-                Some(live) => self.store.patch(&table.id, live, &step.body).await?,
-                None => self.store.create(&table.id, &step.body).await?,
+            let written = match &step.request {
+                Request::Patch(live) => self.store.patch(&table.id, live, &step.body).await?,
+                Request::Create => self.store.create(&table.id, &step.body).await?,
             };
             replanned = match written {
                 Written::Done(reply) => {
-                    if step.live.is_none() && !accepted.has(Rule::ExpiryInherited) {
+                    if matches!(step.request, Request::Create)
+                        && !accepted.has(Rule::ExpiryInherited)
+                    {
                         remarks.extend(actual_expiry(&table.settings, &reply.other));
                     }
                     self.verify(table, step, reply)?

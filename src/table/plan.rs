@@ -20,9 +20,14 @@ pub(crate) struct TablePlan {
     pub(super) step: Option<Step>,
 }
 
+pub(super) enum Request {
+    Create,
+    /// Patches the table, if it is still this.
+    Patch(Resource),
+}
+
 pub(super) struct Step {
-    /// The table that `body` patches. Without one, `body` creates it.
-    pub live: Option<Resource>,
+    pub request: Request,
     pub body: Value,
     /// The columns that `body` holds, or leaves in place.
     pub schema: Schema,
@@ -94,7 +99,8 @@ impl TablePlan {
             deferred
                 .push(to_table(ChangeKind::ExpiryChanged { before: None, after: Expiry::Never }));
         }
-        let step = Step { live: None, body, schema: table.schema().clone(), deferred };
+        let step =
+            Step { request: Request::Create, body, schema: table.schema().clone(), deferred };
         Ok(Self { changes, step: Some(step) })
     }
 
@@ -149,7 +155,10 @@ impl TablePlan {
             body["schema"] = live.schema_json().map_err(|error| unreadable(error.to_string()))?;
             schema.edit_json(live_schema, &mut body["schema"]["fields"]);
         }
-        Ok(Self { changes, step: Some(Step { live: Some(live), body, schema, deferred }) })
+        Ok(Self {
+            changes,
+            step: Some(Step { request: Request::Patch(live), body, schema, deferred }),
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Each folder of `src/` uses only those that ARCHITECTURE.md allows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -73,4 +73,40 @@ fn each_folder_uses_only_what_the_architecture_allows() {
     let folders =
         fs::read_dir(&src).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
     assert_eq!(above.len(), folders.count(), "ARCHITECTURE.md must list every folder");
+}
+
+/// The files beside `file` that it imports, by their names or by the types that they declare.
+fn siblings_used_by(file: &Path, siblings: &[PathBuf]) -> Vec<PathBuf> {
+    let source = fs::read_to_string(file).unwrap();
+    let imports = source.split("\nuse super::").skip(1).map(|rest| rest.split(';').next().unwrap());
+    // Of `time::{A, B}`, only `time` counts.
+    let heads = imports.map(|list| list.split("::").next().unwrap());
+    let words: BTreeSet<_> =
+        heads.flat_map(|list| list.split(['{', '}', ',', ' ', '\n'])).collect();
+    let is_used = |other: &&PathBuf| {
+        let text = fs::read_to_string(other).unwrap();
+        let public = text.lines().filter(|line| line.starts_with("pub"));
+        let mut names = public.filter_map(|line| line.split([' ', '<']).nth(2));
+        words.contains(other.file_stem().unwrap().to_str().unwrap())
+            || names.any(|name| name.starts_with(char::is_uppercase) && words.contains(name))
+    };
+    siblings.iter().filter(|other| *other != file).filter(is_used).cloned().collect()
+}
+
+#[test]
+fn no_files_of_one_folder_import_each_other_in_a_circle() {
+    let mut files = files_under(&repository().join("src"));
+    files.retain(|file| !file.ends_with("mod.rs") && file.extension().unwrap() == "rs");
+    let mut uses = BTreeMap::new();
+    for file in &files {
+        let siblings = files.iter().filter(|other| other.parent() == file.parent());
+        uses.insert(file.clone(), siblings_used_by(file, &Vec::from_iter(siblings.cloned())));
+    }
+    // Only a circle keeps a file from being taken away after all that it uses.
+    while let Some((free, _)) =
+        uses.iter().find(|(_, used)| used.iter().all(|file| !uses.contains_key(file)))
+    {
+        uses.remove(&free.clone());
+    }
+    assert!(uses.is_empty(), "these are in a circle, or import one: {:#?}", uses.keys());
 }

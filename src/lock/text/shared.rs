@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::LockError;
 use super::lines::{Line, Reading, for_each_line, unreadable};
 use super::table::{TableReader, write_lines};
-use super::words::{kind_of, mark_of, numbered, push_keyed, push_kind, push_mark, push_numbered};
+use super::words::{
+    UNKNOWN_KIND, kind_of, mark_of, numbered, push_keyed, push_kind, push_mark, push_numbered,
+};
 use crate::error::Result;
 use crate::lock::protected::ProtectionState;
 use crate::lock::types::{MemberState, TypeFacts};
@@ -164,7 +166,7 @@ fn read_protection(
 
 fn read_heading<'a>(words: &[&str]) -> Option<Section<'a>> {
     let mut words = words.iter().copied();
-    let kind = kind_of(&mut words)??;
+    let kind = kind_of(&mut words)?;
     let form = match words.next()? {
         "by-name" => Form::ByName,
         "by-number" => Form::ByNumber,
@@ -184,11 +186,12 @@ fn read_heading<'a>(words: &[&str]) -> Option<Section<'a>> {
 fn read_member(name: &str, words: &[&str]) -> Option<(Member, MemberState)> {
     let (name, number) = numbered(name)?;
     let mut member = Member { number, name: name.into(), kind: None, is_list: false };
-    let (mut state, mut words) = (MemberState::default(), words.iter().copied());
+    let (mut state, mut words) = (MemberState::default(), words.iter().copied().peekable());
     while let Some(word) = words.next() {
         match word {
             "list" => member.is_list = true,
-            "holds" => member.kind = kind_of(&mut words)?,
+            "holds" if words.next_if_eq(&UNKNOWN_KIND).is_some() => {}
+            "holds" => member.kind = Some(kind_of(&mut words)?),
             "mark" => state.mark = Some(mark_of(words.next()?)?),
             "removed" => state.is_removed = true,
             _ => return None,

@@ -96,10 +96,12 @@ pub(in crate::lock) fn kind_words(kind: &FieldKind) -> Vec<&str> {
     }
 }
 
-/// Takes a kind's words. The inner `None` is a kind that is not known.
-pub(super) fn kind_of<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Option<FieldKind>> {
-    Some(Some(match words.next()? {
-        "unknown" => return Some(None),
+/// The word for a kind that a lock of version 1 did not record.
+pub(super) const UNKNOWN_KIND: &str = "unknown";
+
+/// Takes a kind's words.
+pub(super) fn kind_of<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<FieldKind> {
+    Some(match words.next()? {
         "bool" => FieldKind::Bool,
         "integer" => FieldKind::Integer,
         "float" => FieldKind::Float,
@@ -108,11 +110,11 @@ pub(super) fn kind_of<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<O
         "enum" => FieldKind::Enum(words.next()?.into()),
         "message" => FieldKind::Message(words.next()?.into()),
         _ => return None,
-    }))
+    })
 }
 
 pub(super) fn push_kind(line: &mut String, kind: Option<&FieldKind>) {
-    kind.map_or(vec!["unknown"], kind_words).into_iter().for_each(|word| push_word(line, word));
+    kind.map_or(vec![UNKNOWN_KIND], kind_words).into_iter().for_each(|word| push_word(line, word));
 }
 
 /// All that tells a member from another, in one word such as `tags=3:list:text`.

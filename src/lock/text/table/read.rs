@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use super::UNKNOWN_PART;
 use crate::enum_value::EnumValue;
 use crate::evolve::Values;
-use crate::lock::accept::{Acceptance, Grounds};
+use crate::lock::facts::{Acceptance, Grounds};
 use crate::lock::text::LockError;
 use crate::lock::text::lines::{Line, damaged, unreadable};
 use crate::lock::text::words::{
-    conversion_of, implied_kind, kind_of, mark_of, numbered, usual_conversion,
+    UNKNOWN_KIND, conversion_of, implied_kind, kind_of, mark_of, numbered, usual_conversion,
 };
 use crate::lock::{Layout, TableFacts};
 use crate::schema::limits::MAX_FILED_COLUMNS;
@@ -116,11 +116,11 @@ impl<'a> TableReader<'a> {
         if name.is_empty() || !is_in_record || path.matches('.').count() >= MAX_DEPTH {
             return None;
         }
-        let mut words = words.iter().copied();
+        let mut words = words.iter().copied().peekable();
         let mut column =
             Column::new(name, Type::parse_unchecked(words.next()?).ok()?, Mode::Nullable);
         let (mut field, mut conversion, mut values, mut message) = (None, None, None, None);
-        let mut stated_kind = None;
+        let (mut stated_kind, mut is_kind_unknown) = (None, false);
         let former_field = |word| numbered(word).map(|(name, number)| (number, Arc::from(name)));
         while let Some(word) = words.next() {
             match word {
@@ -131,6 +131,7 @@ impl<'a> TableReader<'a> {
                 "from" => field = Some(numbered(words.next()?)?),
                 "as" => conversion = Some(words.next()?),
                 "of" => message = Some(Arc::from(words.next()?)),
+                "holds" if words.next_if_eq(&UNKNOWN_KIND).is_some() => is_kind_unknown = true,
                 "holds" => stated_kind = Some(kind_of(&mut words)?),
                 "open" => column.policy_tags = Some(Vec::new()),
                 "tag" => column.policy_tags.get_or_insert_default().push(words.next()?.to_owned()),
@@ -158,7 +159,8 @@ impl<'a> TableReader<'a> {
                 None => usual_conversion(&column),
             };
             let kind = match stated_kind {
-                Some(kind) => kind,
+                Some(kind) => Some(kind),
+                None if is_kind_unknown => None,
                 None if column.is_record() => message.clone().map(FieldKind::Message),
                 // Version 1 did not say where an override had changed the type.
                 None if version == 1 && conversion == Conversion::Value => None,

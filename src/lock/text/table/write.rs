@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::UNKNOWN_PART;
 use crate::enum_value::{EnumValue, ValueList};
 use crate::lock::TableFacts;
-use crate::lock::accept::{Acceptance, Grounds};
+use crate::lock::facts::{Acceptance, Grounds};
 use crate::lock::text::words::{
     conversion_word, implied_kind, push_keyed, push_kind, push_mark, push_numbered, push_word,
     usual_conversion,

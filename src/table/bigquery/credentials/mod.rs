@@ -74,18 +74,22 @@ enum Route {
 }
 
 impl Route {
-    /// `None` is a wait that timed out.
-    fn failure(self, origin: &str, error: Option<&gcp_auth::Error>) -> CredentialsError {
+    fn failure(self, origin: &str, error: &gcp_auth::Error) -> CredentialsError {
+        if is_network_failure(error) {
+            return self.unreachable(origin, with_causes(error));
+        }
+        unusable(origin, describe(error))
+    }
+
+    fn timeout(self, origin: &str) -> CredentialsError {
+        self.unreachable(origin, "no token came in time".to_owned())
+    }
+
+    fn unreachable(self, origin: &str, reason: String) -> CredentialsError {
         let origin = origin.to_owned();
-        match (error, self) {
-            (Some(error), _) if !is_network_failure(error) => unusable(&origin, describe(error)),
-            (_, Self::IgnoringProxy) => CredentialsError::NeedsProxy { origin },
-            (Some(error), Self::Direct) => {
-                CredentialsError::Unreachable { origin, reason: with_causes(error) }
-            }
-            (None, Self::Direct) => {
-                CredentialsError::Unreachable { origin, reason: "no token came in time".to_owned() }
-            }
+        match self {
+            Self::IgnoringProxy => CredentialsError::NeedsProxy { origin },
+            Self::Direct => CredentialsError::Unreachable { origin, reason },
         }
     }
 }
@@ -161,7 +165,7 @@ impl Credentials {
                 Tokens::Ready(token) => Ok(token.clone()),
                 Tokens::Provider(provider) => match provider.token(SCOPES).await {
                     Ok(token) => Ok(token.as_str().to_owned()),
-                    Err(error) => Err(self.route.failure(&self.source, Some(&error))),
+                    Err(error) => Err(self.route.failure(&self.source, &error)),
                 },
                 Tokens::Gcloud(gcloud) => gcloud.token().await.map_err(|error| match error {
                     GcloudError::NotInstalled => CredentialsError::NeedsGcloud(self.source.clone()),
@@ -170,7 +174,7 @@ impl Credentials {
             }
         };
         let token = timeout(self.patience, fetch).await.map_err(|_| match self.tokens {
-            Tokens::Provider(_) => self.route.failure(&self.source, None),
+            Tokens::Provider(_) => self.route.timeout(&self.source),
             _ => unusable(&self.source, "no token came in time"),
         })??;
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -290,7 +294,7 @@ where
         let json: Value =
             serde_json::from_str(&file.text).map_err(|_| unusable(&source, "it is not JSON"))?;
         let (route, gcloud) = (self.route(), Gcloud::new(Some(path.into()), self.variable("PATH")));
-        let refused = |error| route.failure(&source, Some(&error));
+        let refused = |error| route.failure(&source, &error);
         let kind = json["type"].as_str();
         // gcloud uses the proxy, and gives a token for the same file.
         let goes_through_proxy = route == Route::IgnoringProxy
@@ -303,9 +307,7 @@ where
             )),
             Some("authorized_user") if place == FilePlace::Usual => {
                 let provider = timeout(self.patience, (self.provider)(FixedHost::UserLogin)).await;
-                Tokens::Provider(
-                    provider.map_err(|_| route.failure(&source, None))?.map_err(refused)?,
-                )
+                Tokens::Provider(provider.map_err(|_| route.timeout(&source))?.map_err(refused)?)
             }
             Some(
                 "authorized_user"
