@@ -2,7 +2,6 @@
 
 use std::hash::{Hash, Hasher};
 
-#[cfg(feature = "cli")]
 use crate::ordered_map::OrderedMap;
 
 /// One value of a protobuf enum.
@@ -25,7 +24,6 @@ impl EnumValue {
 }
 
 /// The value that rows hold for each number, which is the first of several aliases.
-#[cfg(feature = "cli")]
 pub(crate) fn stored_names(values: &[EnumValue]) -> OrderedMap<i32, &EnumValue> {
     let mut names = OrderedMap::default();
     for value in values {

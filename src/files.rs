@@ -42,7 +42,6 @@ pub(crate) enum FileError {
     #[error("{} is not UTF-8 text: it is binary or UTF-16", shown(.0))]
     #[diagnostic(help("save it as UTF-8"))]
     NotText(PathBuf),
-    #[cfg(feature = "cli")]
     #[error("{} exists, and is left as it is", shown(.0))]
     #[diagnostic(help("edit it, or move it away first"))]
     Exists(PathBuf),
@@ -275,6 +274,10 @@ pub(crate) fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
 /// The real path of a file or folder that must exist.
 pub(crate) fn existing(path: &Path) -> Result<PathBuf> {
     present(path, dunce::canonicalize(path))?.ok_or_else(|| FileError::Missing(path.into()).into())
+}
+
+pub(crate) fn all_existing(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    paths.iter().map(|path| existing(path)).collect()
 }
 
 pub(crate) fn current_dir() -> Result<PathBuf> {

@@ -10,8 +10,13 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | none | Everything offline, with no network, async or CLI crate |
-//! | `bigquery` | `Store`, `Plan`, `BigQuery` and `Table` |
-//! | `cli` (default) | The `bqschemaupdater` program, and `bigquery` |
+//! | `streams` | `Stream`, which encodes whole files, JSON included, on all cores |
+//! | `bigquery` | `Store`, `Plan`, `BigQuery`, `Table` and `Project::migration` |
+//! | `onboard` | `Init`, `Adopt` and `Import`, and `bigquery` |
+//! | `cli` (default) | The `bqschemaupdater` program, and all of the above |
+
+// Only modules that need another crate are gated. The build with every feature finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod build;
 #[cfg(feature = "cli")]
@@ -28,9 +33,9 @@ mod files;
 mod git;
 mod lines;
 mod lock;
-#[cfg(feature = "cli")]
+#[cfg(feature = "bigquery")]
 mod migrate;
-#[cfg(feature = "cli")]
+#[cfg(feature = "onboard")]
 mod onboard;
 mod ordered_map;
 mod parallel;
@@ -48,10 +53,16 @@ pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
 pub use evolve::{Change, ChangeKind, Evolution, KeyChange, Report, Rule, Severity, TableReport};
 pub use lock::{Accept, evolve};
+#[cfg(feature = "bigquery")]
+pub use migrate::IngestionTimes;
+#[cfg(feature = "onboard")]
+pub use onboard::{Adopt, Adoption, Fate, Import, Init, Initialised, Omission, write_option_files};
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };
 pub use rows::{Encoded, Encoder, RowFormat};
+#[cfg(feature = "streams")]
+pub use rows::{Event, InputFormat, Stream};
 pub use schema::{
     Column, ColumnSource, Conversion, Expiry, FieldKind, Kind as TypeKind, Mode,
     Parameters as TypeParameters, Partitioning, Schema, TimeUnit, Type,

@@ -111,7 +111,6 @@ pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
 }
 
 /// An error and its causes on one line.
-#[cfg(feature = "bigquery")]
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")

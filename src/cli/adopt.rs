@@ -5,50 +5,43 @@ use indicatif::ProgressBar;
 use super::args::AdoptArgs;
 use super::connection::block_on;
 use super::{Exit, UsageError, output};
-use crate::config::{Config, FILE_NAME};
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::Result;
-use crate::files::{current_dir, existing};
 use crate::lines::{Lines, Tone};
-use crate::onboard::adopt::{Omission, Outcome, Request, adopt};
+use crate::onboard::{Adopt, Fate, Omission};
 use crate::source::shown;
-use crate::table::Selection;
 use crate::text::{counted, some_of};
 
 const NAME_THE_MESSAGE: &str = "name a table's message with `adopt PROJECT.DATASET.TABLE -m pkg.Msg`, and the protos' folder with -I. For a table that has no message, `import` writes one";
 
-pub(super) fn run(args: &AdoptArgs) -> Result<Exit> {
-    let here = current_dir()?;
-    let request = Request {
-        selection: Selection::parse(&args.source)?,
-        config: match &args.config {
-            Some(path) => Config::locate(path)?,
-            None => Config::nearest(&here).unwrap_or_else(|_| here.join(FILE_NAME)),
-        },
-        messages: args.message.iter().map(|name| name.trim_start_matches('.').to_owned()).collect(),
-        include: args.include.iter().map(|folder| existing(folder)).collect::<Result<_>>()?,
+pub(super) fn run(args: AdoptArgs) -> Result<Exit> {
+    let adopt = Adopt {
+        source: args.source.clone(),
+        config: args.config,
+        messages: args.message,
+        include: args.include,
     };
     let progress = ProgressBar::new_spinner().with_message("reading the tables");
-    let found = block_on(args.store.store().read(&request.selection, &|| progress.tick()));
+    let adoption = block_on(adopt.run_with_progress(&args.store.store(), &|| progress.tick()));
     progress.finish_and_clear();
-    let adoption = adopt(&request, found?)?;
+    let adoption = adoption?;
 
     let (mut lines, mut failures) = (Lines::default(), Vec::new());
     let (mut adopted, mut known, mut unmatched) = (0, 0, 0);
-    for (table, outcome) in &adoption.outcomes {
-        let (tone, text) = describe(outcome);
+    for (table, fate) in &adoption.tables {
+        let (tone, text) = describe(fate);
         lines.push(tone, &format!("{table}: {text}"));
-        match outcome {
-            Outcome::Adopted { .. } => adopted += 1,
-            Outcome::Known { .. } => known += 1,
-            Outcome::LeftOut(Omission::NoMessage | Omission::Ambiguous(_)) => unmatched += 1,
-            Outcome::LeftOut(Omission::Failed(error)) => failures.push(error.diagnostic()),
-            Outcome::LeftOut(Omission::NotATable(_)) => {}
+        match fate {
+            Fate::Adopted { .. } => adopted += 1,
+            Fate::Known { .. } => known += 1,
+            Fate::LeftOut(Omission::NoMessage | Omission::Ambiguous(_)) => unmatched += 1,
+            Fate::LeftOut(Omission::Failed(error)) => failures.push(error.diagnostic()),
+            Fate::LeftOut(Omission::NotATable(_)) => {}
         }
     }
     let warnings: Vec<Diagnostic> = without_repeats(failures.into_iter().chain(adoption.warnings));
     warnings.iter().for_each(output::warn);
-    if adoption.outcomes.is_empty() {
+    if adoption.tables.is_empty() {
         return Err(UsageError::NothingAdopted(
             args.source.clone(),
             "there is no table there; check the name, and any --local or --endpoint",
@@ -70,15 +63,15 @@ pub(super) fn run(args: &AdoptArgs) -> Result<Exit> {
     let (tables, files) = (counted(adopted, "table"), counted(adoption.files_written, "file"));
     output::say(&format!(
         "\nAdopted {tables} into {}, and wrote {files} beside it. No table was changed.\nNext: read the config, run `bqschemaupdater plan`, and commit.",
-        shown(&request.config)
+        shown(&adoption.config)
     ))?;
     Ok(Exit::Fine)
 }
 
-fn describe(outcome: &Outcome) -> (Tone, String) {
-    let reason = match outcome {
-        Outcome::Adopted { message, lacking_columns: 0 } => return (Tone::Added, message.clone()),
-        Outcome::Adopted { message, lacking_columns } => {
+fn describe(fate: &Fate) -> (Tone, String) {
+    let reason = match fate {
+        Fate::Adopted { message, lacking_columns: 0 } => return (Tone::Added, message.clone()),
+        Fate::Adopted { message, lacking_columns } => {
             return (
                 Tone::Added,
                 format!(
@@ -87,19 +80,19 @@ fn describe(outcome: &Outcome) -> (Tone, String) {
                 ),
             );
         }
-        Outcome::Known { key, env } => {
+        Fate::Known { key, env } => {
             let env =
                 env.as_ref().map(|env| format!(" in environment `{env}`")).unwrap_or_default();
             return (Tone::Kept, format!("in the config already, as `{key}`{env}"));
         }
-        Outcome::LeftOut(Omission::NotATable(kind)) => {
+        Fate::LeftOut(Omission::NotATable(kind)) => {
             return (Tone::Kept, format!("skipped, since its type is {kind}"));
         }
-        Outcome::LeftOut(Omission::NoMessage) => "no message fits its columns".to_owned(),
-        Outcome::LeftOut(Omission::Ambiguous(messages)) => {
+        Fate::LeftOut(Omission::NoMessage) => "no message fits its columns".to_owned(),
+        Fate::LeftOut(Omission::Ambiguous(messages)) => {
             format!("several messages fit: {}", some_of(messages, ToString::to_string))
         }
-        Outcome::LeftOut(Omission::Failed(error)) => error.message(),
+        Fate::LeftOut(Omission::Failed(error)) => error.message(),
     };
     (Tone::Warning, format!("left out: {reason}"))
 }

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::compile::Profile;
-use crate::onboard::init::PLACEHOLDER_PROJECT;
+use crate::onboard::{PLACEHOLDER_DATASET, PLACEHOLDER_PROJECT};
 use crate::schema::duration;
 
 /// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
@@ -375,7 +375,7 @@ pub(super) struct InitArgs {
     #[arg(long, default_value = PLACEHOLDER_PROJECT)]
     pub project: String,
     /// The tables' dataset
-    #[arg(long, default_value = "your_dataset")]
+    #[arg(long, default_value = PLACEHOLDER_DATASET)]
     pub dataset: String,
     /// An import root; may be repeated [default: from buf.yaml or go.mod, else guessed]
     #[arg(short = 'I', long, value_name = "DIR")]

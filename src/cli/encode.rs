@@ -79,7 +79,7 @@ fn write(
     progress: &ProgressBar,
 ) -> Result<()> {
     let mut out = io::stdout().lock();
-    while let Some(event) = stream.next()? {
+    while let Some(event) = stream.next_event()? {
         match (event, &mut rejects) {
             (Event::Rows(rows), _) => {
                 if let Err(error) = out.write_all(&rows).and_then(|()| out.flush()) {

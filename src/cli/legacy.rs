@@ -7,7 +7,7 @@ use super::args::DeployArgs;
 use super::deploy::{self, Action};
 use super::{Exit, UsageError, output};
 use crate::error::{Error, Result};
-use crate::files::Disk;
+use crate::files::{Disk, all_existing};
 use crate::proto::Roots;
 use crate::schema::{Expiry, Partitioning, TimeUnit, duration};
 use crate::source::shown;
@@ -197,7 +197,7 @@ pub(super) fn run(arguments: &[OsString]) -> Result<Exit> {
     let builder = flags.deploy.project.builder();
     let project = super::project::keep(builder.load_with(|config| {
         config.entries[0].settings = flags.settings();
-        let folders = builder.folders()?;
+        let folders = all_existing(&builder.include)?;
         config.sources.roots = Some(if flags.no_go_mode {
             Roots::of(&folders)
         } else {

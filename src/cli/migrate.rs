@@ -6,11 +6,9 @@ use super::{Exit, output, project};
 use crate::error::Result;
 use crate::migrate::IngestionTimes;
 use crate::project::ProjectBuilder;
-use crate::table::TableId;
 
 pub(super) fn run(mut args: MigrateArgs) -> Result<Exit> {
     args.project.only.extend(args.name);
-    let from = args.from.as_deref().map(TableId::parse).transpose()?;
     let project =
         project::load(&ProjectBuilder { against: args.against, ..args.project.builder() })?;
     let store = args.store.store();
@@ -19,7 +17,7 @@ pub(super) fn run(mut args: MigrateArgs) -> Result<Exit> {
     } else {
         IngestionTimes::MustStay
     };
-    let sql = match from {
+    let sql = match args.from {
         Some(from) => block_on(project.migration_from(&store, &from, times))?,
         None => block_on(project.migration(&store))?,
     };

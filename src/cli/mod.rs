@@ -32,9 +32,6 @@ enum UsageError {
         "pass --location, such as US or europe-west1, or set `location` in bqschema.toml"
     ))]
     NoLocation,
-    #[error("there is no file or table `{0}`")]
-    #[diagnostic(help("give a schema file's path, or a table as PROJECT.DATASET.TABLE"))]
-    NothingToImport(String),
     #[error("no table was adopted from {0}, so nothing was written")]
     #[diagnostic(help("{1}"))]
     NothingAdopted(String, &'static str),
@@ -126,7 +123,7 @@ fn dispatch(command: Command) -> (Result<Exit>, ReportFormat) {
         Command::Migrate(args) => plain(migrate::run(args)),
         Command::Encode(args) => plain(encode::run(args)),
         Command::Init(args) => plain(setup::init(args)),
-        Command::Adopt(args) => plain(adopt::run(&args)),
+        Command::Adopt(args) => plain(adopt::run(args)),
         Command::Import(args) => plain(setup::import(&args)),
         Command::Options { dir } => plain(setup::options(&dir)),
         Command::Explain { rule } => plain(offline::explain(rule.as_deref())),

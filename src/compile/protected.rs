@@ -62,8 +62,8 @@ impl<'a> Guard<'a> {
 
     /// A protected field inside `message`, at any depth.
     ///
-    /// The config speaks of paths. Those come round again inside a message that is `open` further
-    /// up, so from there on they count too.
+    /// A table's `columns` protects a field at one path. Where a recursion comes back to a message in
+    /// `open`, that field is met again, so it counts as protected there too.
     pub fn find(&mut self, message: TypeId, open: &[TypeId]) -> Option<Protected> {
         if !self.configured.is_empty() {
             self.clean.clear();

@@ -1,4 +1,4 @@
-//! Writes the keys that a table shares with `[defaults]`.
+//! Writes a table's settings, where they differ from `[defaults]`.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,7 @@ pub(crate) struct Layout {
     pub cluster: Vec<String>,
     pub labels: BTreeMap<String, String>,
     pub extra_columns: Vec<Column>,
+    pub friendly_name: Option<String>,
 }
 
 impl Layout {
@@ -26,6 +27,7 @@ impl Layout {
             cluster: settings.clustering.clone().unwrap_or_default(),
             labels: settings.labels.clone(),
             extra_columns: extra_columns.iter().map(declarable).collect(),
+            friendly_name: settings.friendly_name.clone(),
         }
     }
 }
@@ -75,6 +77,9 @@ impl ConfigText {
                 columns.set_trailing("\n");
             }
             self.set(section, "extra_columns", columns);
+        }
+        if let Some(name) = &layout.friendly_name {
+            self.set(section, "friendly_name", name);
         }
     }
 

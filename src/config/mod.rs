@@ -2,9 +2,9 @@
 
 mod columns;
 mod deserializer;
-#[cfg(feature = "cli")]
+#[cfg(feature = "onboard")]
 mod edit;
-#[cfg(feature = "cli")]
+#[cfg(feature = "onboard")]
 mod edit_layout;
 pub(crate) mod entries;
 mod env;
@@ -28,7 +28,7 @@ use crate::source::{Position, shown};
 use crate::table::Settings;
 use crate::text::{suggest, toml_key};
 pub(crate) use env::Env;
-#[cfg(feature = "cli")]
+#[cfg(feature = "onboard")]
 pub(crate) use {
     edit::{ConfigText, SCHEMA_DIR},
     edit_layout::Layout,

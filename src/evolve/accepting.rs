@@ -37,7 +37,6 @@ impl Report {
 }
 
 /// The command that records that these very changes were made by SQL.
-#[cfg(feature = "cli")]
 pub(crate) fn migrated_command(changes: &[&Change]) -> Option<String> {
     let first = changes.first().filter(|change| change.can_enter_lock())?;
     let flags: Vec<_> = changes.iter().map(|change| exact_flag(change)).collect();

@@ -16,7 +16,7 @@ pub struct Change {
     position: Option<Position>,
     pub(super) remedy: Box<Remedy>,
     pub(super) permission: Option<Permission>,
-    /// Set where the kind is too long to go through for each column, or does not say all.
+    /// What an acceptance records, where working it out from `kind` would be slow or incomplete.
     pub(crate) values: Option<Arc<Values>>,
     /// Worded when it is first asked for.
     pub(super) help: OnceLock<Option<String>>,
@@ -35,7 +35,6 @@ pub(crate) enum Permission {
     /// Someone has said that it was meant, with `--accept` or an `allow` entry.
     Waiver { reason: Option<String> },
     /// The consent of whoever applies it.
-    #[cfg(feature = "bigquery")]
     Consent,
 }
 
@@ -55,7 +54,6 @@ impl Change {
         match self.permission {
             None => self.kind.severity(self.target),
             Some(Permission::Waiver { .. }) => Severity::Info,
-            #[cfg(feature = "bigquery")]
             Some(Permission::Consent) => Severity::Warning,
         }
     }

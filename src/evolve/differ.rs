@@ -41,7 +41,6 @@ impl Differ<'_> {
     }
 
     /// Judges the change to a live table. `recorded` tells retired columns from other people's.
-    #[cfg(feature = "bigquery")]
     pub fn on_table(
         live: &Schema,
         new: &Schema,
@@ -208,7 +207,7 @@ impl<'a> Differ<'a> {
         }
         let is_relaxed = kept.mode != column.mode;
         let (kind, position) = match self.target {
-            // An old retirement is no news.
+            // The column was retired by an earlier change, which reported it.
             _ if is_retired && !is_retiring && !is_relaxed => return kept,
             _ if is_retired => {
                 (ChangeKind::ColumnRetired { column_type, is_relaxed }, new.position())

@@ -274,7 +274,6 @@ impl ChangeKind {
     ///
     /// For a harmless change it is enough that both end the same. One that can lose or expose data
     /// must also start from the same value.
-    #[cfg(feature = "bigquery")]
     pub(crate) fn is_same_write(&self, other: &Self) -> bool {
         match (self, other) {
             (

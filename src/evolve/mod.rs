@@ -33,11 +33,9 @@ pub use report::{Report, TableReport};
 pub(crate) use rules::Target;
 pub use rules::{Rule, Severity};
 pub(crate) use situation::{ConfigTable, Descriptions, InlineValues, Reservation, Situation};
-#[cfg(feature = "cli")]
 pub(crate) use {
     accepting::migrated_command, finding::Finding, paste::to_allow, report_text::diff,
 };
-#[cfg(feature = "bigquery")]
 pub(crate) use {kind::Effect, wording::headline};
 
 /// What [`evolve`](crate::evolve()) found.

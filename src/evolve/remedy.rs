@@ -33,7 +33,7 @@ pub(crate) struct Remedy {
 pub(crate) struct NewColumn {
     /// No column of its RECORD has ever had this name.
     pub name: String,
-    /// A new column cannot be, so the override must also relax it.
+    /// The field is required. A new column cannot be REQUIRED, so the override must also relax it.
     pub is_required: bool,
 }
 

@@ -55,7 +55,6 @@ impl Serialize for Report {
 pub(crate) enum Refusal {
     #[error("unsafe BigQuery schema change")]
     Unsafe(Report),
-    #[cfg(feature = "bigquery")]
     #[error(
         "someone else changed the table, and the new plan was not accepted; review it and run again"
     )]
@@ -66,7 +65,6 @@ impl Refusal {
     fn report(&self) -> &Report {
         match self {
             Self::Unsafe(report) => report,
-            #[cfg(feature = "bigquery")]
             Self::Overtaken(report) => report,
         }
     }
@@ -90,7 +88,6 @@ impl Error {
 }
 
 impl Report {
-    #[cfg(feature = "bigquery")]
     pub(crate) fn of(table: impl Into<String>, changes: Vec<Change>) -> Self {
         Self { tables: vec![TableReport { table: table.into(), changes }] }
     }

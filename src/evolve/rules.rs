@@ -72,7 +72,7 @@ macro_rules! catalogue {
 /// What a schema is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
-    /// An earlier schema of the project's own: the new one states everything.
+    /// An earlier schema of the project's own. Whatever the new one lacks has been removed.
     File,
     /// A live table, which others may have added to: what is not declared is left alone.
     Table,

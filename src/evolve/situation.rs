@@ -33,10 +33,10 @@ impl Situation {
 /// What retires a column, beside ignoring its field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Reservation {
-    /// Nothing else will remember that the name is taken.
+    /// Only reserving its name, since with no lock nothing else remembers that the name is taken.
     #[default]
     Name,
-    /// A lock file will.
+    /// Reserving its number is enough too, since the lock remembers the name.
     NameOrNumber,
 }
 

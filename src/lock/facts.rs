@@ -12,7 +12,7 @@ use crate::schema::{Expiry, Partitioning, Schema};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TableFacts {
     pub places: Places,
-    /// A schema file alone does not say.
+    /// It is not known for a table that has a schema file and no lock.
     pub layout: Option<Layout>,
     /// The files began as a copy of a table that exists, so they are a baseline even before a commit.
     pub is_adopted: bool,
@@ -100,7 +100,8 @@ pub(crate) enum Origin {
     Descendant,
     /// A commit that is being brought in, as by a rebase, or a side of a conflict.
     Incoming,
-    /// The files that are about to be replaced. Only what they mark as past was ever committed.
+    /// The files on disk, which are about to be replaced. What they mark as retired or removed was
+    /// once committed and must be kept. The rest may never have been.
     Uncommitted,
 }
 

@@ -125,7 +125,7 @@ fn position(left: &[TableFacts], table: &TableFacts) -> Result<usize, usize> {
     left.binary_search_by(|other| other.places.in_env(None).cmp(&table.places.in_env(None)))
 }
 
-/// The side of a fact that only some parents have. `has` tells for each parent.
+/// The first parent that has a fact, unless all have it. `has` says for each parent whether it does.
 fn side_of(has: impl Iterator<Item = bool>) -> Option<Side> {
     let has = Vec::from_iter(has);
     has.iter().position(|has| *has).filter(|_| has.contains(&false)).map(Side)

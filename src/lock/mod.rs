@@ -14,7 +14,6 @@ mod case;
 mod facts;
 mod identify;
 mod judge;
-#[cfg(feature = "bigquery")]
 pub(crate) mod live;
 pub(crate) mod merge;
 pub(crate) mod old_formats;
@@ -27,7 +26,6 @@ mod request;
 mod retirement;
 mod review;
 pub(crate) mod text;
-#[cfg(feature = "cli")]
 pub(crate) mod trace;
 mod types;
 

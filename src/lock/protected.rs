@@ -23,7 +23,7 @@ pub(crate) struct FieldId {
     pub message: Arc<str>,
     pub number: i32,
     pub name: Arc<str>,
-    /// The numbers that lead on from there into such a type.
+    /// The path of field numbers from that field into a map's entry or a well-known type.
     pub inner: Vec<i32>,
 }
 
@@ -34,7 +34,6 @@ pub(crate) enum Reason {
     DataPolicy,
     Ignored,
     /// It is guarded in this column of a live table. No lock records this.
-    #[cfg(feature = "bigquery")]
     Live(String),
     /// It is marked `debug_redact`. That is only warned of, and no lock records it.
     Redacted,

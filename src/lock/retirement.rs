@@ -186,7 +186,7 @@ fn is_retyped(old: &Column, new: &Column) -> bool {
 
 /// Whether a field that moves to this column meets no other field's data there.
 pub(super) fn starts_anew(column: &Column, old_columns: &ByName) -> bool {
-    // Where a retired column is another field's, that is a finding of its own.
+    // If a retired column is another field's, `column-reused` reports that, so it does not count here.
     old_columns.get(&column.name).is_none_or(|old| !old.is_filled())
 }
 

@@ -146,7 +146,7 @@ pub(crate) fn forget_other_fields(
     let by_number: HashMap<_, _> =
         live.iter().filter_map(|column| Some((column.source()?.number, *column))).collect();
     let names = ByName::new(old);
-    // Such a field was renamed and then retired, and its number has started anew.
+    // This field was renamed and then retired, so a field with its number today is another one.
     let renamed_and_retired: HashSet<_> = retired
         .iter()
         .filter(|column| names.get(&column.name).is_none())

@@ -40,7 +40,7 @@ pub(crate) struct TypeFacts {
 pub(crate) struct Member {
     pub number: i32,
     pub name: Arc<str>,
-    /// An enum's value has none.
+    /// What the field holds. An enum's value holds nothing.
     pub kind: Option<FieldKind>,
     pub is_list: bool,
 }
@@ -176,7 +176,7 @@ pub(crate) fn stored_types(tables: &[&Schema], members_of: MembersOf) -> Types {
     Types::from_iter(types)
 }
 
-/// Gives each of today's types that is as it was the very same facts, which compare at once.
+/// Lets each unchanged type share the recorded facts, so that later comparisons need only a pointer.
 pub(crate) fn share_unchanged(now: &mut Types, recorded: &Types) {
     now.par_iter_mut().for_each(|(ty, today)| {
         if let Some(facts) = recorded.get(ty).filter(|facts| *facts == today) {

@@ -17,9 +17,11 @@ const CAVEATS: &str = "Stop the old table's writers first, and run this once: a 
 A value that does not fit stops the copy, and nothing is written. One job can fill up to 4,000 partitions.";
 
 /// What may become of the times that a table is partitioned by, when they are not in a column.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum IngestionTimes {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IngestionTimes {
+    /// A copy that would lose them is refused.
     MustStay,
+    /// As with `--allow-losing-ingestion-time`.
     MayBeLost,
 }
 

@@ -9,7 +9,8 @@ use crate::export::sql::identifier;
 use crate::lines::{Lines, Tone};
 use crate::schema::{Column, Mode};
 use crate::text::{printable, quoted};
-pub(crate) use copy::{IngestionTimes, copy};
+pub use copy::IngestionTimes;
+pub(crate) use copy::copy;
 pub(crate) use in_place::in_place;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

@@ -6,13 +6,23 @@ use serde_json::Value;
 
 use super::decompile::decompile;
 use crate::config::{ConfigText, FILE_NAME, Layout};
-use crate::error::Result;
+use crate::error::{Result, problem_kind};
 use crate::files::{Disk, FileError, MAX_DATA_MIB, write_if_changed};
 use crate::proto::options;
 use crate::schema::Schema;
-use crate::table::{Resource, Settings, TableId};
+use crate::table::{Settings, Store, TableId};
 
-pub(crate) struct Import {
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("there is no file or table `{0}`")]
+#[diagnostic(help("give a schema file's path, or a table as PROJECT.DATASET.TABLE"))]
+struct NothingToImport(String);
+problem_kind!(NothingToImport, Config);
+
+/// A `.proto` file that compiles to a table's columns, as `import` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// The file's text.
     pub proto: String,
     /// The columns that have attributes, such as collation, which no option can hold.
     pub incomplete_columns: Vec<String>,
@@ -21,15 +31,20 @@ pub(crate) struct Import {
 }
 
 impl Import {
-    pub fn of_file(path: &Path, message: &str) -> Result<Self> {
-        let source = Disk::read_named(path, MAX_DATA_MIB)?;
+    /// Makes a message of this full name from a schema file or a table resource.
+    pub fn of_file(path: impl AsRef<Path>, message: &str) -> Result<Self> {
+        let source = Disk::read_named(path.as_ref(), MAX_DATA_MIB)?;
         let schema = Schema::from_source(&source)?;
         let resource = serde_json::from_str(&source.text).unwrap_or_default();
         Self::new(&schema, &resource, TableId::of_resource(&resource).as_ref(), message)
     }
 
-    pub fn of_table(id: &TableId, resource: &Resource, message: &str) -> Result<Self> {
-        Self::new(resource.schema()?, &resource.other, Some(id), message)
+    /// The same from the table at `project.dataset.table`.
+    pub async fn of_table(store: &Store, table: &str, message: &str) -> Result<Self> {
+        let id = TableId::parse(table).map_err(|_| NothingToImport(table.to_owned()))?;
+        let resource = store.connect().await?.table(&id).await?;
+        let resource = resource.ok_or_else(|| NothingToImport(id.to_string()))?;
+        Self::new(resource.schema()?, &resource.other, Some(&id), message)
     }
 
     fn new(schema: &Schema, resource: &Value, id: Option<&TableId>, message: &str) -> Result<Self> {
@@ -49,15 +64,14 @@ fn config_entry(id: &TableId, message: &str, settings: &Settings) -> String {
     text.set(&section, "project", &id.project);
     text.set(&section, "dataset", &id.dataset);
     text.set_layout(&section, &Layout::of(settings, &[]), &Layout::default());
-    if let Some(name) = &settings.friendly_name {
-        text.set(&section, "friendly_name", name);
-    }
     format!("# The table's entry for {FILE_NAME}:\n{}", text.to_string().trim())
 }
 
-/// Writes nothing if one of the files is there with other content.
-pub(crate) fn write_option_files(root: &Path) -> Result<Vec<PathBuf>> {
-    let files = options::FILES.map(|(import, text)| (root.join(import), text));
+/// Writes the option files that protoc and buf need under this import root, and returns their paths.
+///
+/// It writes nothing if one of them is there with other content.
+pub fn write_option_files(root: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let files = options::FILES.map(|(import, text)| (root.as_ref().join(import), text));
     for (path, text) in &files {
         if path.exists() && std::fs::read_to_string(path).ok().as_deref() != Some(text) {
             return Err(FileError::Exists(path.clone()).into());

@@ -13,13 +13,14 @@ use crate::compile::Profile;
 use crate::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
-use crate::files::{Disk, FileError, Files, MAX_DATA_MIB};
+use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, all_existing, existing};
 use crate::lock::evolve;
 use crate::project::{Project, table_name_of};
 use crate::proto::{FileCache, Roots, Workspace};
 use crate::schema::Schema;
 
 pub(crate) const PLACEHOLDER_PROJECT: &str = "your-project";
+pub(crate) const PLACEHOLDER_DATASET: &str = "your_dataset";
 const MOST_TABLES: usize = 10;
 const MOST_TRIED: usize = 30;
 const EXAMPLE: &str = r#"
@@ -38,19 +39,78 @@ const EXAMPLE: &str = r#"
 struct NoTable;
 problem_kind!(NoTable, Config);
 
-/// What the user says of the new project.
-pub(crate) struct Request {
-    /// With none, the messages are guessed.
-    pub messages: Vec<String>,
-    pub project: String,
-    pub dataset: String,
-    /// The import roots, as absolute paths. With none, they are detected or guessed.
-    pub include: Vec<PathBuf>,
+/// Writes a first `bqschema.toml` and its schema files, as `init` does.
+///
+/// ```no_run
+/// let mut init = bqschemaupdater::Init::new();
+/// init.message("shop.Order").place("acme-prod", "events");
+/// let done = init.run(".", |warning| eprintln!("{warning}"))?;
+/// # Ok::<(), bqschemaupdater::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Init {
+    pub(crate) messages: Vec<String>,
+    pub(crate) place: Option<(String, String)>,
+    pub(crate) include: Vec<PathBuf>,
 }
 
-pub(crate) struct Initialised {
+/// What [`Init::run`] wrote beside the config.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Initialised {
+    /// The number of tables in the config.
     pub tables: usize,
+    /// The number of new schema files.
     pub files: usize,
+}
+
+impl Init {
+    /// Guesses the messages and the import roots, and leaves the tables' place to be filled in.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes a table of this message, and guesses no others.
+    pub fn message(&mut self, full_name: impl Into<String>) -> &mut Self {
+        self.messages.push(full_name.into());
+        self
+    }
+
+    /// The tables' Google Cloud project and dataset.
+    pub fn place(&mut self, project: impl Into<String>, dataset: impl Into<String>) -> &mut Self {
+        self.place = Some((project.into(), dataset.into()));
+        self
+    }
+
+    /// Adds an import root.
+    pub fn include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.include.push(folder.into());
+        self
+    }
+
+    /// Writes into `folder`, which must have no config. `warn` is told of each message that is left
+    /// out, also if that leaves none and the run fails.
+    pub fn run(
+        &self,
+        folder: impl AsRef<Path>,
+        mut warn: impl FnMut(&Diagnostic),
+    ) -> Result<Initialised> {
+        let request = &Self { include: all_existing(&self.include)?, ..self.clone() };
+        let folder = &existing(folder.as_ref())?;
+        let path = folder.join(FILE_NAME);
+        if path.symlink_metadata().is_ok() {
+            return Err(FileError::Exists(path).into());
+        }
+        let (config, messages) = survey(request, folder, &path, &mut warn)?;
+        let (text, project) = config.compile(&config.tables(&messages)?)?;
+        if project.tables.is_empty() {
+            return Err(NoTable.into());
+        }
+        let written =
+            std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
+        Ok(Initialised { tables: project.tables.len(), files: project.write_first_files()? })
+    }
 }
 
 /// A table of the new config.
@@ -75,7 +135,7 @@ impl<'a> NewTable<'a> {
 
 /// A config that is yet to be given its tables.
 struct NewConfig<'a> {
-    request: &'a Request,
+    request: &'a Init,
     path: &'a Path,
     include: Vec<PathBuf>,
     discover: bool,
@@ -83,33 +143,12 @@ struct NewConfig<'a> {
     cache: Arc<FileCache>,
 }
 
-/// `warnings` gets the messages that are left out, also if that leaves none.
-pub(crate) fn init(
-    folder: &Path,
-    request: &Request,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Initialised> {
-    let path = folder.join(FILE_NAME);
-    if path.symlink_metadata().is_ok() {
-        return Err(FileError::Exists(path).into());
-    }
-    let (config, messages) = survey(request, folder, &path, warnings)?;
-    let (text, project) = config.compile(&config.tables(&messages)?)?;
-    if project.tables.is_empty() {
-        return Err(NoTable.into());
-    }
-    let written =
-        std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
-    Ok(Initialised { tables: project.tables.len(), files: project.write_first_files()? })
-}
-
 /// Chooses the import roots, and the messages to make tables of.
 fn survey<'a>(
-    request: &'a Request,
+    request: &'a Init,
     folder: &Path,
     path: &'a Path,
-    warnings: &mut Vec<Diagnostic>,
+    warn: &mut dyn FnMut(&Diagnostic),
 ) -> Result<(NewConfig<'a>, Vec<String>)> {
     let roots = Roots::if_any(&request.include).map_or_else(|| Roots::detect(&Disk, folder), Ok)?;
     let workspace = Workspace::under(roots);
@@ -130,7 +169,7 @@ fn survey<'a>(
         request.messages.clone()
     };
 
-    // No `include` at all is best, unless the inferred roots compile more.
+    // The config gets an `include` only if more messages compile with the inferred roots.
     let mut config = NewConfig {
         request,
         path,
@@ -152,7 +191,7 @@ fn survey<'a>(
             messages.retain(|other| *other != message);
             if error.kind() == ErrorKind::Proto {
                 let message = format!("{message} is left out: {}", error.message());
-                warnings.push(Diagnostic { message, ..error.diagnostic() });
+                warn(&Diagnostic { message, ..error.diagnostic() });
             }
         }
         messages.truncate(MOST_TABLES);
@@ -233,7 +272,10 @@ impl NewConfig<'_> {
 
     fn text(&self, tables: &[NewTable]) -> ConfigText {
         let mut text = ConfigText::new(self.path);
-        text.set_place(&self.request.project, &self.request.dataset);
+        match &self.request.place {
+            Some((project, dataset)) => text.set_place(project, dataset),
+            None => text.set_place(PLACEHOLDER_PROJECT, PLACEHOLDER_DATASET),
+        }
         text.set_schema_dir();
         text.include(&self.include);
         if self.discover {

@@ -1,7 +1,12 @@
 //! `init`, `adopt` and `import`: a first project, from the protos or from tables that exist.
 
-pub(crate) mod adopt;
+mod adopt;
 mod decompile;
 mod guess;
-pub(crate) mod import;
-pub(crate) mod init;
+mod import;
+mod init;
+
+pub use adopt::{Adopt, Adoption, Fate, Omission};
+pub use import::{Import, write_option_files};
+pub use init::{Init, Initialised};
+pub(crate) use init::{PLACEHOLDER_DATASET, PLACEHOLDER_PROJECT};

@@ -17,7 +17,8 @@ impl Project {
         if judgement.verdicts.iter().any(Verdict::is_refused) {
             return Err(Refusal::Unsafe(report_of(&judgement.verdicts)).into());
         }
-        // Without a config, `generate` cannot be run, and the files are another project's to keep.
+        // A build script may name its tables itself. With no config it cannot run `generate`, so stale
+        // files are not its concern.
         if self.config.path.is_some()
             && let Some(update) = self.update_for(&judgement)?
         {

@@ -8,7 +8,7 @@ use super::{Project, ProjectError};
 use crate::compile::Profile;
 use crate::config::{Config, Entry, SetSource, Sources};
 use crate::error::Result;
-use crate::files::{Files, MAX_SOURCE_MIB, current_dir, existing};
+use crate::files::{Files, MAX_SOURCE_MIB, all_existing, current_dir, existing};
 use crate::git::{Revision, staged_files};
 use crate::proto::{FileCache, Roots};
 use crate::source::shown;
@@ -187,13 +187,9 @@ impl ProjectBuilder {
         arguments
     }
 
-    pub(crate) fn folders(&self) -> Result<Vec<PathBuf>> {
-        self.include.iter().map(|folder| existing(folder)).collect()
-    }
-
     fn sources(&self) -> Result<Sources> {
         Ok(Sources {
-            roots: Roots::if_any(&self.folders()?),
+            roots: Roots::if_any(&all_existing(&self.include)?),
             message_dir: self.message_dir.as_deref().map(existing).transpose()?,
             descriptor_set: self
                 .descriptor_set

@@ -162,7 +162,8 @@ impl Project {
             let since_head = self.judge(&Evidence::at(head, self)?, requests)?;
             judgement.verdicts.iter_mut().zip(&since_head.verdicts).for_each(waive_accepted_steps);
         }
-        // A setting that names a renamed column is right again once the rename is dealt with.
+        // A refused rename also makes `partition` or `cluster` name a missing column. The rename is the
+        // cause, so it is what gets reported.
         let mut changes = judgement.verdicts.iter().flat_map(|verdict| &verdict.changes);
         if !changes.any(|change| change.is_refused() && change.rule() == Rule::ColumnRenamed) {
             self.validate()?;

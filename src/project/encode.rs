@@ -13,11 +13,27 @@ impl Project {
     /// checked against the files in `schema_dir`, and an unsafe change is an error of kind
     /// [`Refused`](crate::ErrorKind::Refused).
     pub fn encoder(&self, table: &str) -> Result<Encoder> {
-        let Some(table) = self.table(table) else {
+        self.checked_encoder(self.named(table)?, AnyTypes::ForRows)
+    }
+
+    /// Encodes every message of `input` on all cores, as `encode` does.
+    #[cfg(feature = "streams")]
+    pub fn stream(
+        &self,
+        table: &str,
+        input: impl std::io::Read + Send + 'static,
+        from: crate::rows::InputFormat,
+        to: crate::rows::RowFormat,
+    ) -> Result<crate::rows::Stream> {
+        let encoder = self.checked_encoder(self.named(table)?, AnyTypes::ForJsonInput)?;
+        crate::rows::Stream::start(&encoder, input, from, to, rayon::current_num_threads())
+    }
+
+    fn named(&self, table: &str) -> Result<&ProjectTable> {
+        self.table(table).ok_or_else(|| {
             let help = suggest(table, self.tables.iter().map(ProjectTable::name));
-            return Err(ConfigError::UnknownTable { name: table.to_owned(), help }.into());
-        };
-        self.checked_encoder(table, AnyTypes::ForRows)
+            ConfigError::UnknownTable { name: table.to_owned(), help }.into()
+        })
     }
 
     pub(crate) fn checked_encoder(

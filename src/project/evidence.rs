@@ -86,7 +86,7 @@ impl<'a> Evidence<'a> {
         self.parents.iter().any(|parent| parent.baseline.knows(key))
     }
 
-    /// Completes a case that has only what is declared.
+    /// Adds the table's past to a case that so far holds only today's declaration.
     pub fn case(&self, project: &Project, table: &ProjectTable, mut case: Case) -> Result<Case> {
         let key = table.name();
         let unchanged = match &self.parents[..] {

@@ -40,8 +40,10 @@ enum MigrateError {
 problem_kind!(MigrateError, Table);
 
 impl Project {
-    /// The SQL that changes the project's one table in place.
-    pub(crate) async fn migration(&self, store: &Store) -> Result<String> {
+    /// The SQL that changes the project's one table in place, as `migrate` prints it. Nothing is run.
+    ///
+    /// Choose the table with [`ProjectBuilder::only`](crate::ProjectBuilder::only).
+    pub async fn migration(&self, store: &Store) -> Result<String> {
         let (mut live, judgement) =
             (self.read_own_table(store).await?, self.judge_as_check_does()?);
         let (verdict, table) = (&judgement.verdicts[0], self.only_table()?);
@@ -64,7 +66,7 @@ impl Project {
             sql = comment(&format!("{} needs no SQL.", live.id));
         }
         sql += &misspelt_drops(&live.schema, verdict);
-        // The table needs nothing more for these, though the baseline does not know that.
+        // Once the SQL has run the table has these changes, but `check` refuses them until they are accepted.
         let is_settled = |change: &&Change| {
             change.is_refused()
                 && matches!(
@@ -85,13 +87,14 @@ impl Project {
         Ok(format!("{}\n", sql.trim_end()))
     }
 
-    /// The SQL that fills the project's one table from `from`.
-    pub(crate) async fn migration_from(
+    /// The SQL that fills the project's one table from the one at `project.dataset.table`.
+    pub async fn migration_from(
         &self,
         store: &Store,
-        from: &TableId,
+        from: &str,
         times: IngestionTimes,
     ) -> Result<String> {
+        let from = &TableId::parse(from)?;
         let table = self.only_table()?;
         if self.id_of(table)? == *from {
             return Err(MigrateError::SameTable(from.clone()).into());

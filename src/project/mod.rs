@@ -10,7 +10,7 @@ mod encode;
 mod evidence;
 mod export;
 mod linked_protos;
-#[cfg(feature = "cli")]
+#[cfg(feature = "bigquery")]
 mod migrate;
 mod removed_tables;
 mod stale_files;

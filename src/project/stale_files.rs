@@ -83,8 +83,8 @@ impl Project {
         Ok(update.tables.iter().filter(|table| table.schema == State::Missing).count())
     }
 
-    /// Two differences lose nothing, and so are no reason to stop a commit. A run with `--only` cannot
-    /// tell what is out of use. And a table whose entry has gone still has its own lock.
+    /// Two differences do not make the shared lock stale, since no fact is lost: which types are out
+    /// of use, which a run with `--only` cannot tell, and a removed table that still has its own lock.
     fn compare_shared(&self, folder: &Path, file: &Arc<Source>, wanted: &SharedFacts) -> State {
         let Ok(filed) = text::read_shared(file, Reading::Strict) else { return State::Stale };
         let keys: HashSet<_> = self.entries().map(|entry| entry.key.as_str()).collect();

@@ -26,7 +26,6 @@ pub(crate) struct Judgement<'a> {
     pub(super) shared: SharedFacts,
     pub(super) had_shared_lock: bool,
     /// The enums and whole messages that the tables store today.
-    #[cfg_attr(not(feature = "bigquery"), expect(dead_code, reason = "only a plan reads it"))]
     pub(super) types: Arc<Types>,
 }
 

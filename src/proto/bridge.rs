@@ -158,7 +158,7 @@ impl<'a> Bridge<'a> {
         let Some(end) = length.map(|length| start + length + 4) else { return };
         let after = skip_blanks(end);
         if self.text[after..].starts_with('\n') {
-            // An empty comment on the next line makes it let go of this one.
+            // An empty comment on the next line keeps protox from moving this one.
             self.edits.push((after + 1..after + 1, "/**/".to_owned()));
         } else if self.text[after..].starts_with("/*") || self.text[after..].starts_with("//") {
             self.edits.push((after..after, "\n/**/".to_owned()));

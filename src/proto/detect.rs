@@ -23,7 +23,6 @@ impl Roots {
     }
 
     /// The Go tool's roots: those of the Go module around `start` and of `modules`, then `folders`.
-    #[cfg(feature = "cli")]
     pub fn for_go(
         files: &dyn Files,
         start: &Path,

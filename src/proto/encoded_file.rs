@@ -163,7 +163,7 @@ fn restore_options(message: &mut DescriptorProto, bytes: &[u8]) -> Result<(), De
     Ok(())
 }
 
-/// Whose they are is known only once the file's imports are.
+/// Whether these options are copies of ours is known only once the file's imports are read.
 fn with_our_numbers(options: &[u8], place: Place) -> Vec<UninterpretedOption> {
     let mut found = Vec::new();
     for extension in EXTENSIONS.iter().filter(|extension| extension.place == place) {

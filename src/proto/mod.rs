@@ -46,7 +46,6 @@ pub(crate) use origin::FileCache;
 pub(crate) use roots::Roots;
 pub(crate) use scalar::Scalar;
 pub(crate) use search::Wanted;
-#[cfg(feature = "cli")]
 pub(crate) use survey::Surveyed;
 pub(crate) use workspace::Workspace;
 

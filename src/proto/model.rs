@@ -60,7 +60,7 @@ pub(crate) struct Field {
     pub number: i32,
     pub json_name: Option<String>,
     pub label: Label,
-    /// As the file has it before its type is known. [`Linked::wire_of`] completes it.
+    /// What the file says, before the field's type is known. [`Linked::wire_of`] completes it.
     pub(super) wire: Wire,
     /// It is marked `debug_redact`.
     pub is_redacted: bool,

@@ -27,12 +27,10 @@ impl Surveyed {
         Self { path: file.source.path.clone(), file }
     }
 
-    #[cfg(feature = "cli")]
     pub fn imports(&self) -> impl Iterator<Item = &str> {
         self.file.outline.imports.iter().map(|import| import.name.as_str())
     }
 
-    #[cfg(feature = "cli")]
     pub fn mentions(&self, word: &str) -> bool {
         self.file.mentions(word)
     }
@@ -49,7 +47,6 @@ impl Workspace<'_> {
     }
 
     /// Links a message of a file that a survey found.
-    #[cfg(feature = "cli")]
     pub fn link_surveyed(&self, home: &Surveyed, name: &str) -> Result<super::Linked> {
         Ok(self.link_from(vec![home.file.clone()], &[name])?.0)
     }

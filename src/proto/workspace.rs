@@ -31,7 +31,6 @@ impl<'a> Workspace<'a> {
     }
 
     /// The files on disk under these roots.
-    #[cfg(any(test, feature = "cli"))]
     pub fn under(roots: Roots) -> Self {
         Self::of_tree(&crate::files::Disk, roots, None, None)
     }

@@ -7,8 +7,10 @@ use super::limits::MAX_MESSAGE_BYTES;
 
 const MAX_VARINT_BYTES: usize = 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InputFormat {
+/// The form of the messages in a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputFormat {
     /// Each message follows its length, as a varint.
     Binary,
     /// Each line is a message in protobuf's JSON form.

@@ -86,7 +86,7 @@ pub(super) fn word<O: Output>(
     json(output, out, &quoted, ty)
 }
 
-/// The part of a time that the column holds. `None` is a time that was out of range.
+/// Writes the part of a time that the column holds, and fails if there is no time.
 pub(super) fn time<O: Output>(
     out: &mut Vec<u8>,
     time: Option<NaiveDateTime>,

@@ -79,7 +79,6 @@ pub(crate) enum AnyTypes {
     /// In a column that stores it as JSON.
     ForRows,
     /// Also in JSON input.
-    #[cfg(feature = "cli")]
     ForJsonInput,
 }
 

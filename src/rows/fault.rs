@@ -46,7 +46,6 @@ pub(crate) enum Cause {
     #[error("the value is not a valid {0}")]
     #[diagnostic(help("correct the value"))]
     Invalid(&'static str),
-    #[cfg(feature = "cli")]
     #[error("the line is not the message's JSON form: {0}")]
     #[diagnostic(help("give one message on each line, as protobuf's JSON mapping writes it"))]
     BadJson(String),
@@ -81,7 +80,6 @@ impl Fault {
         self
     }
 
-    #[cfg(feature = "cli")]
     pub(super) fn in_place(mut self, place: String) -> Self {
         self.0.place = Some(place);
         self

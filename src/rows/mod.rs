@@ -3,7 +3,7 @@
 //! `plan` turns each column's source into an action, once. For each message, `decoder` applies
 //! protobuf's rules, `row` and `cast` carry out the actions, and an `output` lays out the values.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "streams")]
 mod batches;
 mod cast;
 mod cursor;
@@ -13,9 +13,9 @@ mod descriptor;
 mod encoder;
 mod fast_copy;
 mod fault;
-#[cfg(feature = "cli")]
+#[cfg(feature = "streams")]
 mod json_input;
-#[cfg(feature = "cli")]
+#[cfg(feature = "streams")]
 mod json_repair;
 mod json_text;
 mod limits;
@@ -24,7 +24,7 @@ mod output;
 mod plan;
 mod row;
 mod storage_write;
-#[cfg(feature = "cli")]
+#[cfg(feature = "streams")]
 mod stream;
 mod time;
 mod types;
@@ -32,8 +32,8 @@ mod types;
 pub(crate) use encoder::AnyTypes;
 pub use encoder::{Encoded, Encoder};
 pub use output::RowFormat;
-#[cfg(feature = "cli")]
-pub(crate) use {
+#[cfg(feature = "streams")]
+pub use {
     batches::InputFormat,
     stream::{Event, Stream},
 };

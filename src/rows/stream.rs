@@ -33,11 +33,13 @@ enum StreamError {
 problem_kind!(StreamError, Io);
 
 /// What a stream gives, in the order of its input.
-pub(crate) enum Event {
+#[derive(Debug)]
+pub enum Event {
     /// Whole rows, each with its line break or its length.
     Rows(Vec<u8>),
     /// A message that is no row, as it came. A very large one goes on in `MoreOfBadRow`.
     BadRow(Vec<u8>, Error),
+    /// More of that message.
     MoreOfBadRow(Vec<u8>),
 }
 
@@ -61,7 +63,8 @@ struct Chunk {
     batch_bytes: Option<usize>,
 }
 
-pub(crate) struct Stream {
+/// The rows of many messages. [`Project::stream`](crate::Project::stream) starts one.
+pub struct Stream {
     workers: Vec<Receiver<Chunk>>,
     turn: usize,
     /// Tells the reader the size of each batch that is done.
@@ -69,13 +72,13 @@ pub(crate) struct Stream {
     reader: Option<thread::JoinHandle<io::Result<()>>>,
     /// What follows the rows that were given last.
     waiting: Option<Event>,
-    pub counts: Counts,
+    pub(crate) counts: Counts,
 }
 
 impl Stream {
     /// The threads end by themselves once the stream is dropped. None is waited for, since the
     /// reader may be waiting for a pipe.
-    pub fn start(
+    pub(crate) fn start(
         encoder: &Encoder,
         input: impl Read + Send + 'static,
         from: InputFormat,
@@ -122,7 +125,7 @@ impl Stream {
     }
 
     /// `None` at the end of the input.
-    pub fn next(&mut self) -> Result<Option<Event>> {
+    pub fn next_event(&mut self) -> Result<Option<Event>> {
         if let Some(event) = self.waiting.take() {
             return Ok(Some(event));
         }

@@ -28,7 +28,6 @@ pub(crate) fn parse(text: &str) -> Result<Duration, BadDuration> {
     sum(text, &UNITS).ok_or_else(|| BadDuration(text.to_owned(), "90d, 12h or 30s"))
 }
 
-#[cfg(any(test, feature = "cli"))]
 pub(crate) fn parse_go(text: &str) -> Result<Duration, BadDuration> {
     let without_days = &UNITS[1..];
     sum(text, without_days).ok_or_else(|| BadDuration(text.to_owned(), "720h or 1h30m"))

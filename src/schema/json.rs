@@ -93,7 +93,6 @@ impl Schema {
     }
 
     /// Reads the `schema` of a table resource from a server, which may have no fields.
-    #[cfg(feature = "bigquery")]
     pub(crate) fn from_server(json: &str) -> Result<Self> {
         let DocumentJson { fields, .. } = serde_json::from_str(json)
             .map_err(|error| SchemaError::NotASchema(error.to_string()))?;
@@ -241,7 +240,6 @@ impl Serialize for Column {
     }
 }
 
-#[cfg(feature = "bigquery")]
 impl Schema {
     /// Edits `fields`, the JSON that `live` was read from, until it says what `self` does.
     ///

@@ -13,11 +13,13 @@ pub(crate) enum Standing {
     Dropped,
 }
 
-/// Names one change to a stored enum or message which each column had to be judged against.
+/// The id of one risky change to a stored enum or message. A column lists the ids that it has been
+/// judged against, so one that was retired at the time is judged when it comes back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Mark(pub u32);
 
-/// The one parent of a merge that has a fact. Facts of two sides have never been judged together.
+/// The index of the only parent of a merge that has some fact. Facts from different parents have
+/// never been checked against each other, so the merge must check them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Side(pub usize);
 

@@ -11,7 +11,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    /// To state a project or a dataset that was left open moves nothing.
+    /// Whether the two can be one table. A project or a dataset that one leaves open matches any.
     pub fn may_be(&self, other: &Self) -> bool {
         let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
         self.table == other.table

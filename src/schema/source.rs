@@ -13,7 +13,7 @@ pub struct ColumnSource {
     pub(crate) field: Arc<str>,
     pub(crate) number: i32,
     pub(crate) conversion: Conversion,
-    /// A lock of version 1 does not say.
+    /// It is not known for a column that was read from a lock of version 1.
     pub(crate) kind: Option<FieldKind>,
 }
 
@@ -153,7 +153,6 @@ impl Conversion {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn enum_values_mut(&mut self) -> Option<&mut Arc<[EnumValue]>> {
         match self {
             Self::EnumName(values) | Self::EnumNumber(values) => Some(values),

@@ -179,7 +179,6 @@ impl Type {
     }
 
     /// Refuses a type that a server has given, and that no config could state.
-    #[cfg(feature = "cli")]
     pub(crate) fn check(self) -> Result<(), SchemaError> {
         if self.kind != Kind::Unknown && self.is_valid() {
             Ok(())

@@ -50,7 +50,7 @@ impl<'a> Acceptance<'a> {
         }
         match change.effect() {
             Effect::Nothing => true,
-            // Accepting something new covers filling in the rest, if another writer made part of it.
+            // If another writer has made part of an accepted new table or RECORD, adding the rest is accepted too.
             Effect::Adds if self.is_in_something_new(change.column()) => true,
             Effect::Adds | Effect::Replaces => self.changes.contains(change),
         }

@@ -87,7 +87,8 @@ async fn live_guards(
             Ok(Some(Ok(schema))) => {
                 guards.add(&table.id.to_string(), schema, &table.recorded, &table.schema)
             }
-            // With consent, nothing would be refused. That is also the way past a table that cannot be read.
+            // With this consent no finding would be refused, so the old tables are not read. It is thereby
+            // also the way past an old table that the user may not read.
             Ok(None) if !consent.policy_tag_change => {
                 predecessors.extend(table.predecessors.iter().map(|old| (old, table)));
             }
@@ -210,7 +211,6 @@ impl Plan {
     }
 
     /// The outcomes when the plan is not carried out.
-    #[cfg(feature = "cli")]
     pub(crate) fn decline(self) -> Applied {
         let results = self.before_writing();
         Applied::new(self.report, results)

@@ -86,7 +86,6 @@ impl fmt::Display for DatasetId {
 
 impl TableId {
     /// Fails with the name of a part that the place leaves open.
-    #[cfg(feature = "bigquery")]
     pub fn of(place: Place) -> Result<Self, &'static str> {
         Ok(Self {
             project: place.project.ok_or("project")?,

@@ -68,7 +68,6 @@ impl Local {
     }
 
     /// Reads the folder now, so that it is ready when the tables are asked for.
-    #[cfg(feature = "cli")]
     pub fn read_ahead(&self) {
         let _ = self.index();
     }
@@ -84,7 +83,6 @@ impl Local {
     }
 
     /// The names of the dataset's tables.
-    #[cfg(feature = "cli")]
     pub fn list(&self, dataset: &super::DatasetId) -> Result<Vec<String>> {
         let mut ids: Vec<_> = self.index()?.tables.keys().cloned().collect();
         // A file under our own name for it need not say which table it holds.

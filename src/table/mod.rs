@@ -13,7 +13,7 @@ mod consent;
 #[cfg(feature = "bigquery")]
 mod deployment;
 mod id;
-#[cfg(feature = "cli")]
+#[cfg(feature = "bigquery")]
 mod live;
 #[cfg(feature = "bigquery")]
 mod local;
@@ -32,7 +32,9 @@ mod validate;
 mod wanted;
 
 use crate::error::problem_kind;
-pub(crate) use id::{IdPart, TableId};
+pub(crate) use id::{DatasetId, IdPart, TableId};
+#[cfg(feature = "bigquery")]
+pub(crate) use live::{Found, LiveTable, Selection};
 pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::{is_tag_name, validate};
@@ -45,19 +47,12 @@ pub use {
     store::Store,
     wanted::Table,
 };
-#[cfg(feature = "cli")]
-pub(crate) use {
-    id::DatasetId,
-    live::{Found, LiveTable, Selection},
-    resource::Resource,
-};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum SettingsError {
     #[error("`{0}` is not a table id")]
     #[diagnostic(help("write it as project.dataset.table or project:dataset.table"))]
     BadId(String),
-    #[cfg(feature = "cli")]
     #[error("`{0}` is neither a dataset nor a table")]
     #[diagnostic(help("write it as project.dataset or project.dataset.table"))]
     BadSelection(String),

@@ -22,7 +22,6 @@ enum Location {
     BigQuery(BigQuery),
     Folder(PathBuf),
     /// A folder that is being read already, and so serves only one plan.
-    #[cfg(feature = "cli")]
     OpenFolder(Arc<Local>),
 }
 
@@ -39,7 +38,6 @@ impl Store {
     }
 
     /// Starts to read a folder in the background, for a caller that has a project to compile first.
-    #[cfg(feature = "cli")]
     pub(crate) fn reading_ahead(self) -> Result<Self> {
         let Location::Folder(folder) = &self.0 else { return Ok(self) };
         let local = open(folder)?;
@@ -61,7 +59,6 @@ impl Store {
         Ok(match &self.0 {
             Location::BigQuery(bigquery) => Connection::BigQuery(bigquery.client().await?),
             Location::Folder(folder) => Connection::Local(open(folder)?),
-            #[cfg(feature = "cli")]
             Location::OpenFolder(local) => Connection::Local(local.clone()),
         })
     }

@@ -176,3 +176,35 @@ fn the_types_cross_threads() {
     fn shared<T: Send + Sync + std::fmt::Debug>() {}
     shared::<(Project, Report, Error, Store, Plan, Applied)>();
 }
+
+#[tokio::test]
+async fn a_program_onboards_and_migrates_as_the_cli_does() {
+    fn sendable<T: Send>(future: T) -> T {
+        future
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("m.proto", proto("message M { string id = 1; int64 n = 2; }"));
+    let (config, store) =
+        (sandbox.root.join("bqschema.toml"), Store::local(sandbox.root.join("tables")));
+    let done =
+        Init::new().message("t.M").place("p", "d").run(&sandbox.root, |w| panic!("{w}")).unwrap();
+    assert_eq!((done.tables, done.files), (1, 1));
+    let tables = Project::load(&config).unwrap().checked_tables().unwrap();
+    store.plan(tables, Consent::new()).await.unwrap().apply().await.unwrap();
+
+    let import = sendable(Import::of_table(&store, "p.d.m", "t.N")).await.unwrap();
+    assert_eq!(import.proto, sandbox.run("import p.d.m -m t.N --local tables").stdout);
+    assert_eq!(
+        Import::of_file(sandbox.root.join("schemas/m.json"), "t.N").unwrap().proto,
+        import.proto
+    );
+
+    std::fs::remove_file(&config).unwrap();
+    std::fs::remove_dir_all(sandbox.root.join("schemas")).unwrap();
+    let adoption = sendable(Adopt::new("p.d").config(&config).run(&store)).await.unwrap();
+    assert!(matches!(&adoption.tables["m"], Fate::Adopted { message, .. } if message == "t.M"));
+
+    sandbox.write("m.proto", proto("message M { string id = 1; int64 count = 2; }"));
+    let sql = sendable(Project::load(&config).unwrap().migration(&store)).await.unwrap();
+    assert!(sql.contains("RENAME COLUMN `n` TO `count`"), "{sql}");
+}

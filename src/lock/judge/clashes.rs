@@ -26,7 +26,7 @@ pub(in crate::lock) struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// If the old type is former, none of its members counts as present.
+    /// If no column was using the old type, it may have changed unseen, so all its members count as past.
     pub fn new(
         ty: &'a StoredType,
         now: Vec<&'a Member>,

@@ -63,7 +63,7 @@ struct Judge<'a> {
 
 /// Whose values a column cannot take, which decides what a help may offer.
 enum Misfit {
-    /// With the way to a new column.
+    /// Its own field's. The remedy gives that field a new column.
     OwnField(Box<Remedy>),
     /// To make this field fit would send its data to another's column.
     OtherField,
@@ -226,7 +226,7 @@ fn renumbered_taker<'n>(
         Some(own) => {
             own.is_filled() && taker.field_number().is_some_and(|n| !own.has_had_number(n))
         }
-        // Beside a column that is no longer filled, this is a field that starts anew.
+        // If the old column is retired, the field that has its number is simply a new one.
         None => found.column.is_filled() && namesake.is_some(),
     })
 }

@@ -38,7 +38,7 @@ pub(in crate::lock) struct Exposures<'a> {
     sensitive: HashSet<StoredType>,
     /// For each of those, the types at or inside it that declare one. Only a finding needs this.
     owners: OnceLock<HashMap<StoredType, Vec<&'a StoredType>>>,
-    /// For each pair of types, the arrivals at or inside it.
+    /// For each pair of types, the fields at any depth in it that may bring something protected.
     arrivals: HashMap<usize, Vec<Arc<[Arrival<'a>]>>>,
 }
 
@@ -154,7 +154,8 @@ impl<'a> Exposures<'a> {
     }
 
     /// Whether a column that had this field from `old_message` has thereby held what is guarded.
-    /// A message may be renamed freely. But one that was protected already is another message.
+    /// A renamed message still counts as the old one. But if the new name had protected fields of its
+    /// own before, the column has changed over to another message.
     fn was_held(&self, exposed: &Exposed, old_message: &Arc<str>, side: Option<Side>) -> bool {
         let Exposed { field, guard } = exposed;
         let mut guards = self.guards.on(&field.message, field.number).iter();
@@ -265,7 +266,7 @@ impl<'a> Search<'_, 'a> {
     ) -> Vec<Around<'a>> {
         let mut found = Vec::new();
         for guard in self.exposures.guards.on(&field.message, field.number) {
-            // A RECORD leaves a guard on one of its parts to that part.
+            // If only a part of the RECORD is protected, the finding is made at that part's own column.
             let guarded = &guard.fact.field;
             if !guarded.inner.starts_with(&field.inner)
                 || (column.is_record() && guarded.inner != field.inner)
@@ -301,7 +302,7 @@ impl<'a> Search<'_, 'a> {
         let open_before = before.filter(|before| before.is_filled() && !before.is_guarded());
         let mut found = Vec::new();
         if column.is_declared_open() {
-            // That covers the column's own field, and what it held when it was declared open.
+            // `policy_tag = ""` covers the column's own field, and what that held when the line was written.
             if !open_before.is_some_and(Column::is_declared_open) {
                 return;
             }
@@ -339,7 +340,6 @@ impl<'a> Search<'_, 'a> {
             Reason::Tag(tag) => ChangeKind::TaggedFieldExposed { field, tag },
             Reason::DataPolicy => ChangeKind::MaskedFieldExposed { field },
             Reason::Ignored => ChangeKind::IgnoredFieldExposed { field },
-            #[cfg(feature = "bigquery")]
             Reason::Live(guarded) => ChangeKind::LiveGuardMissing { guarded },
             Reason::Redacted => ChangeKind::RedactedFieldExposed { field },
         };

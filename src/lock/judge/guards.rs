@@ -68,7 +68,6 @@ impl Guards {
     }
 
     /// Guards a field under the name and number that the fact has.
-    #[cfg(feature = "bigquery")]
     pub fn insert(&mut self, fact: Protection) {
         let (message, number) = (fact.field.message.clone(), fact.field.number);
         self.add(&message, number, &Guard { fact, is_old: false, side: None });
@@ -183,7 +182,7 @@ fn fields_of(message: &Arc<str>, protos: &dyn Protos) -> Option<Vec<Member>> {
     protos.members(&StoredType { kind: FieldKind::Message(message.clone()), form: Form::ByName })
 }
 
-/// Each guard with each field that may be its own. Where a name and a number part, both are guarded,
+/// Each guard with each field that may be its own. If one field has its name and another its number, both are guarded,
 /// unless the types show that only the number has moved.
 fn carriers<'a>(guards: &'a [Guard], members: &'a [Member]) -> Vec<(&'a Guard, &'a Member)> {
     let by_name: HashMap<_, _> = members.iter().map(|member| (&member.name, member)).collect();

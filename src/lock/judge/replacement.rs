@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
             if let Some(before) = before.filter(|before| before.is_record()) {
                 self.record(&parent.child(column), &before.fields, &column.fields);
             }
-            // In a merge, a column that one side added is new to what the other side retired.
+            // In a merge, a column that one parent added has never been checked against what the other retired.
             let side = before.and_then(|before| before.past().side);
             if before.is_some() && side.is_none() {
                 continue;

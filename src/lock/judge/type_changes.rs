@@ -56,7 +56,7 @@ pub(in crate::lock) struct TypeChanges<'a> {
     pub(super) pairs: OrderedMap<Pair<'a>, Outcome<'a>>,
     /// Which pairs hold which, by their indexes.
     pub(super) reach: Reach<usize>,
-    /// For each pair, those at or inside it that have clashes.
+    /// For each pair of types, the pairs with a clash that it is or holds.
     clashing: HashMap<usize, Vec<usize>>,
 }
 

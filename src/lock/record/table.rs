@@ -155,7 +155,7 @@ pub(in crate::lock) fn note_marks(
     Arc::make_mut(columns).edit_each(&mut |column| {
         if is_behind(column) {
             column.past_mut().seen_marks = wanted(column).to_vec();
-            // The facts of its message now say what it holds.
+            // This list came from a lock of version 1. The shared lock now has the message's fields instead.
             column.past_mut().exposed_fields.clear();
         }
     });

@@ -240,9 +240,6 @@ impl<'a> Entries<'a> {
         let inherited = Layout::of(&config.settings, &config.mapping.extra_columns);
         for (table, layout) in self.tables.iter().zip(&layouts) {
             self.text.set_layout(&table.section(), layout, &inherited);
-            if let Some(name) = &table.live.settings.friendly_name {
-                self.text.set(&table.section(), "friendly_name", name);
-            }
         }
         Ok(())
     }

@@ -130,7 +130,7 @@ impl<'a> Matcher<'a> {
                 None => Ok(message(best).clone()),
             },
             _ => Err(Omission::Ambiguous(
-                rivals.iter().map(|score| message(score).name.clone()).collect(),
+                rivals.iter().map(|score| message(score).name.to_string()).collect(),
             )),
         }
     }

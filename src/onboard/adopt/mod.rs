@@ -1,5 +1,6 @@
 //! `adopt`: a config, schema files and locks for tables that exist.
 
+mod api;
 mod entries;
 mod fit;
 mod matching;
@@ -7,9 +8,7 @@ mod record;
 mod roster;
 mod shared;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use crate::config::{ConfigText, Entry, FILE_NAME};
 use crate::diagnostic::Diagnostic;
@@ -18,6 +17,7 @@ use crate::files::{Disk, Files, MAX_SOURCE_MIB, write_if_changed};
 use crate::project::{Project, open_workspace};
 use crate::table::{Found, LiveTable, Selection};
 use crate::text::some_of;
+pub use api::{Adopt, Adoption, Fate, Omission};
 use entries::Entries;
 use roster::Roster;
 
@@ -37,44 +37,14 @@ enum AdoptError {
 }
 problem_kind!(AdoptError, Config);
 
-/// What the user asks to have adopted.
-pub(crate) struct Request {
-    pub selection: Selection,
+/// An [`Adopt`] that has been checked.
+struct Request {
+    selection: Selection,
     /// The config, which need not exist.
-    pub config: PathBuf,
-    /// The only messages to consider. One table takes one message, however it fits.
-    pub messages: Vec<String>,
+    config: PathBuf,
+    messages: Vec<String>,
     /// Import roots to add, as absolute paths.
-    pub include: Vec<PathBuf>,
-}
-
-/// What became of one name in the dataset.
-pub(crate) enum Outcome {
-    Adopted {
-        message: String,
-        lacking_columns: usize,
-    },
-    /// The project has it already, under this key, and perhaps only in an environment.
-    Known {
-        key: String,
-        env: Option<String>,
-    },
-    LeftOut(Omission),
-}
-
-pub(crate) enum Omission {
-    /// It is a view or the like, of this type.
-    NotATable(String),
-    NoMessage,
-    Ambiguous(Vec<Arc<str>>),
-    Failed(Error),
-}
-
-#[derive(Default)]
-pub(crate) struct Adoption {
-    pub outcomes: BTreeMap<String, Outcome>,
-    pub files_written: usize,
-    pub warnings: Vec<Diagnostic>,
+    include: Vec<PathBuf>,
 }
 
 /// A table that is to get an entry, or to have its entry completed.
@@ -113,8 +83,8 @@ impl Failure {
 }
 
 /// If no table is adopted or known, it writes nothing.
-pub(crate) fn adopt(request: &Request, found: Vec<(String, Found)>) -> Result<Adoption> {
-    let (mut adoption, mut tables) = (Adoption::default(), Vec::new());
+fn adopt(request: &Request, found: Vec<(String, Found)>) -> Result<Adoption> {
+    let (mut adoption, mut tables) = (Adoption::new(&request.config), Vec::new());
     for (name, found) in found {
         match found {
             Found::Table(table) => tables.push(*table),
@@ -171,8 +141,8 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
         for (table, lacking_columns) in
             tables.iter().zip(record::lacking_columns(tables, verdicts)?)
         {
-            let outcome = Outcome::Adopted { message: table.message.clone(), lacking_columns };
-            adoption.outcomes.insert(table.live.id.table.clone(), outcome);
+            let fate = Fate::Adopted { message: table.message.clone(), lacking_columns };
+            adoption.tables.insert(table.live.id.table.clone(), fate);
         }
         let refused = verdicts
             .iter()
@@ -233,8 +203,17 @@ fn warn_of_differences(adoption: &mut Adoption, project: &Project, roster: &Rost
 }
 
 impl Adoption {
+    fn new(config: &Path) -> Self {
+        Self {
+            config: config.into(),
+            tables: Default::default(),
+            files_written: 0,
+            warnings: Vec::new(),
+        }
+    }
+
     fn leave_out(&mut self, table: &str, omission: Omission) {
-        self.outcomes.insert(table.to_owned(), Outcome::LeftOut(omission));
+        self.tables.insert(table.to_owned(), Fate::LeftOut(omission));
     }
 
     fn warn(&mut self, places: Vec<String>, message: &str, help: &str) {

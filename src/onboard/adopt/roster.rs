@@ -6,14 +6,14 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::matching::{Matcher, Protos};
-use super::{AdoptError, Adoptee, Adoption, Omission, Outcome, Request};
+use super::{AdoptError, Adoptee, Adoption, Fate, Omission, Request};
 use crate::compile::Profile;
 use crate::config::{Config, ConfigText, Entry};
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
 use crate::files::Disk;
+use crate::onboard::PLACEHOLDER_PROJECT;
 use crate::onboard::guess::infer_roots;
-use crate::onboard::init::PLACEHOLDER_PROJECT;
 use crate::project::Evidence;
 use crate::project::{Project, open_workspace};
 use crate::proto::{FileCache, Message, Wanted};
@@ -115,9 +115,9 @@ impl<'a> Roster<'a> {
                     Omission::Failed(AdoptError::OtherMessage { key, message }.into()),
                 );
             } else if has_history || env.is_some() {
-                adoption.outcomes.insert(
+                adoption.tables.insert(
                     live.id.table.clone(),
-                    Outcome::Known { key: key.clone(), env: env.clone() },
+                    Fate::Known { key: key.clone(), env: env.clone() },
                 );
                 // The files hold the top level's tags, which an environment's table does not have.
                 if env.is_none() {
@@ -130,7 +130,7 @@ impl<'a> Roster<'a> {
         Ok(rest)
     }
 
-    /// No `include` at all is best, unless the inferred roots find more.
+    /// The config gets an `include` only if fewer tables fail with the inferred roots.
     fn find_messages(
         &mut self,
         request: &Request,

@@ -103,5 +103,6 @@ pub(super) fn defaults(layouts: &[Layout]) -> Layout {
         cluster: of_most(layouts, |layout| &layout.cluster),
         labels,
         extra_columns: of_most(layouts, |layout| &layout.extra_columns),
+        friendly_name: None,
     }
 }

@@ -39,7 +39,7 @@ pub(super) struct Links {
     pub own: Option<usize>,
     /// The records of the tables that it reaches.
     pub continued: Vec<usize>,
-    /// The same among the tables that were left.
+    /// The indexes of the tables that it reaches again, among those that entries had left.
     pub reentered: Vec<usize>,
 }
 
@@ -116,7 +116,8 @@ pub(super) fn find_known_tables(
     Ok(records)
 }
 
-/// An entry continues its own record. For a table that this does not have, it continues any that does.
+/// Finds each entry's past. That is the known table of its own key and, if the entry now names a
+/// BigQuery table which that one did not, whichever known table did.
 pub(super) fn link<'a>(
     project: &'a Project,
     records: &[KnownTable],

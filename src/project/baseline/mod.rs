@@ -38,7 +38,7 @@ pub(super) struct Baseline<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Conflicts {
     Refuse,
-    /// It is about to be mended, so both sides count.
+    /// `generate` is about to rewrite the file, so the facts of both sides are read.
     Join,
 }
 
@@ -47,7 +47,7 @@ pub(super) enum Conflicts {
 pub(super) struct Earlier {
     /// The tables that it reaches now.
     pub continued: Vec<TableFacts>,
-    /// Its own table, if it reaches that no more.
+    /// The table that it had, if it now names another.
     pub predecessor: Option<TableFacts>,
 }
 

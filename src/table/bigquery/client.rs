@@ -43,7 +43,6 @@ pub(super) struct Options {
 enum Operation<'a> {
     GetDataset,
     CreateDataset,
-    #[cfg(feature = "cli")]
     ListTables,
     GetTable(&'a str),
     CreateTable(&'a str),
@@ -133,7 +132,6 @@ impl Client {
         let path: &[&str] = match operation {
             CreateDataset => &["datasets"],
             GetDataset => &["datasets", dataset],
-            #[cfg(feature = "cli")]
             ListTables => &["datasets", dataset, "tables"],
             CreateTable(_) => &["datasets", dataset, "tables"],
             GetTable(table) | PatchTable(table) => &["datasets", dataset, "tables", table],
@@ -141,7 +139,6 @@ impl Client {
         let (method, rate, permissions) = match operation {
             GetDataset => (Method::GET, &self.dataset_calls, "bigquery.datasets.get"),
             CreateDataset => (Method::POST, &self.dataset_calls, "bigquery.datasets.create"),
-            #[cfg(feature = "cli")]
             ListTables => (Method::GET, &self.reads, "bigquery.tables.list"),
             GetTable(_) => (Method::GET, &self.reads, "bigquery.tables.get"),
             CreateTable(_) => (Method::POST, &self.inserts, "bigquery.tables.create"),
@@ -267,7 +264,6 @@ impl Client {
     }
 
     /// Each table's name and type. A page may be empty, also when more follow.
-    #[cfg(feature = "cli")]
     pub async fn list(&self, id: &DatasetId) -> Result<Vec<(String, Option<String>)>> {
         const MAX_PAGES: usize = 2000;
         const MAX_TABLES: usize = 100_000;
