@@ -61,6 +61,6 @@ def test_the_package_is_small_and_installs(shop, tmp_path_factory):
 
 
 def test_the_wheel_carries_the_program(shop):
-    shop.call(SCRIPTS / "maturin", "build", "--release", "--locked", "--manifest-path", REPOSITORY / "Cargo.toml", "--out", "dist")
+    shop.call(SCRIPTS / "maturin", "build", "--locked", "--manifest-path", REPOSITORY / "Cargo.toml", "--out", "dist")
     shop.call(sys.executable, "-m", "pip", "install", "--no-index", "--target", "installed", *(shop.path / "dist").iterdir())
     assert_works(shop, shop.path / "installed/bin/bqschemaupdater")

@@ -1,12 +1,13 @@
 //! What an error, a warning or a finding tells a person, and how that is laid out.
 
-use std::fmt;
+use itertools::Itertools;
 
 use crate::lines::{Lines, Tone};
 use crate::source::Position;
 
 /// A message, with the line that it is about and a remedy.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", self.lines(Tone::Plain, ""))]
 pub struct Diagnostic {
     pub(crate) message: String,
     pub(crate) help: Option<String>,
@@ -51,14 +52,7 @@ impl Diagnostic {
     }
 }
 
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines(Tone::Plain, "").fmt(f)
-    }
-}
-
 /// Keeps the first of the diagnostics that have one message.
 pub(crate) fn without_repeats(all: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
-    let mut seen = foldhash::HashSet::default();
-    all.into_iter().filter(|diagnostic| seen.insert(diagnostic.message.clone())).collect()
+    all.into_iter().unique_by(|diagnostic| diagnostic.message.clone()).collect()
 }

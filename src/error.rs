@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::diagnostic::Diagnostic;
 use crate::lines::{Lines, Tone};
 use crate::source::Position;
@@ -55,7 +57,8 @@ pub(crate) trait Problem: miette::Diagnostic + Send + Sync + 'static {
 ///
 /// `Display` prints all three, and then any related failures. `Debug` prints the same, so that `unwrap` in a build script stays
 /// readable.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{self}")]
 pub struct Error {
     problem: Arc<dyn Problem>,
     position: Option<Position>,
@@ -96,17 +99,12 @@ impl Error {
 
     /// The first of `errors`, with those that say something else as its related ones.
     pub(crate) fn first_of(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let (mut distinct, mut seen) = (Vec::new(), foldhash::HashSet::default());
-        for mut error in errors {
+        let each = errors.into_iter().flat_map(|mut error| {
             let related = std::mem::take(&mut error.related);
-            for one in [error].into_iter().chain(related) {
-                let place = one.position.as_ref().map(|at| (at.file().to_owned(), at.line()));
-                if seen.insert((one.message(), place)) {
-                    distinct.push(one);
-                }
-            }
-        }
-        let mut distinct = distinct.into_iter();
+            [error].into_iter().chain(related)
+        });
+        let place = |error: &Self| error.position().map(|at| (at.file().to_owned(), at.line()));
+        let mut distinct = each.unique_by(|error| (error.message(), place(error)));
         let first = distinct.next()?;
         Some(Self { related: distinct.collect(), ..first })
     }
@@ -149,12 +147,6 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.lines("").fmt(f)?;
         self.related.iter().try_for_each(|related| write!(f, "\n{related}"))
-    }
-}
-
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

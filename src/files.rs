@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Result, problem_kind};
@@ -260,15 +260,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
 
 /// `path` under the absolute folder `base`, without `.` or `..`, so that equal paths compare equal.
 pub(crate) fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
-    let mut joined = PathBuf::new();
-    for component in base.join(path).components() {
-        if component == Component::ParentDir {
-            joined.pop();
-        } else {
-            joined.push(component);
-        }
-    }
-    joined
+    path_clean::clean(base.join(path))
 }
 
 /// The real path of a file or folder that must exist.

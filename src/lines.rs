@@ -1,6 +1,6 @@
 //! Text for a person to read. Each line knows what it is, so that a terminal can colour it.
 
-use std::fmt;
+use itertools::Itertools;
 
 use crate::text::printable;
 
@@ -16,7 +16,9 @@ pub(crate) enum Tone {
     Help,
 }
 
-#[derive(Default)]
+/// It prints with no line break after the last line.
+#[derive(Default, derive_more::Display)]
+#[display("{}", _0.iter().map(|(_, text)| text).format("\n"))]
 pub(crate) struct Lines(pub Vec<(Tone, String)>);
 
 impl Lines {
@@ -35,18 +37,5 @@ impl Lines {
 
     pub fn append(&mut self, more: Self) {
         self.0.extend(more.0);
-    }
-}
-
-/// The last line has no line break.
-impl fmt::Display for Lines {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (_, text)) in self.0.iter().enumerate() {
-            if index > 0 {
-                f.write_str("\n")?;
-            }
-            f.write_str(text)?;
-        }
-        Ok(())
     }
 }

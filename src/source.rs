@@ -1,6 +1,5 @@
 //! Text that users wrote, and places in it.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -48,7 +47,9 @@ impl Source {
 }
 
 /// A line in a `.proto`, config or schema file.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display, derive_more::Debug)]
+#[display("{}:{line}", shown(&source.path))]
+#[debug("{self}")]
 pub struct Position {
     source: Arc<Source>,
     line: usize,
@@ -69,18 +70,6 @@ impl Position {
     pub(crate) fn excerpt(&self) -> Option<String> {
         let text = self.source.line(self.line)?.trim();
         Some(text.chars().take(EXCERPT_CHARS).collect::<String>().replace('\t', " "))
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", shown(self.file()), self.line)
-    }
-}
-
-impl fmt::Debug for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+
 /// Escapes control characters, so that users' text cannot steer a terminal or start a new line.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
@@ -17,23 +19,11 @@ pub(crate) fn nearest<'a>(
     max_edits: usize,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let (wanted, mut best) = (wanted.to_lowercase(), None);
-    for candidate in candidates {
-        if let Some(edits) = edits_between(&wanted, candidate, max_edits)
-            && best.is_none_or(|best| (edits, candidate) < best)
-        {
-            best = Some((edits, candidate));
-        }
-    }
-    best.map(|(_, candidate)| candidate)
-}
-
-fn edits_between(wanted: &str, candidate: &str, max_edits: usize) -> Option<usize> {
-    if candidate.len().abs_diff(wanted.len()) > max_edits {
-        return None;
-    }
-    Some(strsim::osa_distance(wanted, &candidate.to_lowercase()))
-        .filter(|edits| *edits <= max_edits)
+    let wanted = wanted.to_lowercase();
+    let near = candidates.into_iter().filter(|name| name.len().abs_diff(wanted.len()) <= max_edits);
+    let edits = |name: &str| strsim::osa_distance(&wanted, &name.to_lowercase());
+    let (fewest, name) = near.map(|name| (edits(name), name)).min()?;
+    (fewest <= max_edits).then_some(name)
 }
 
 /// A remedy for a name that is not among `known`: the nearest, or else the choices.
@@ -113,7 +103,7 @@ pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
 /// An error and its causes on one line.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain.map(ToString::to_string).join(": ")
 }
 
 /// Makes serde write a type through its `Display`, and read it through its `FromStr`.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::args::{CheckArgs, DiffArgs, GenerateArgs, ReviewArgs, SchemaArgs, SchemaFormat};
 use super::{Exit, output, project, reports};
 use crate::error::Result;
@@ -86,10 +88,7 @@ pub(super) fn generate(args: &GenerateArgs) -> Result<Exit> {
     let remark = match written.len() {
         0 if report.is_refused() => "Nothing was written.".to_owned(),
         0 => "The schema files are up to date.".to_owned(),
-        1..=MOST_NAMED => format!(
-            "Wrote {}.",
-            written.iter().map(|path| shown(path)).collect::<Vec<_>>().join(", ")
-        ),
+        1..=MOST_NAMED => format!("Wrote {}.", written.iter().map(|path| shown(path)).join(", ")),
         count => format!("Wrote {}.", counted(count, "file")),
     };
     print(&report, &remark, &args.review)?;
@@ -127,7 +126,7 @@ pub(super) fn explain(id: Option<&str>) -> Result<Exit> {
     let text = match id {
         Some(id) => describe(&id.parse()?),
         None => {
-            format!("# Rules\n\n{}", Rule::ALL.iter().map(describe).collect::<Vec<_>>().join("\n"))
+            format!("# Rules\n\n{}", Rule::ALL.iter().map(describe).join("\n"))
         }
     };
     output::print(&text)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::comments::{describe, describe_column, valid_values};
 use super::conversion::{conversion, field_kind, general_type, stored_kind, value_type};
@@ -323,7 +324,7 @@ impl<'a> Expansion<'a> {
             {
                 if self.open.len() >= MAX_OPEN_MESSAGES {
                     return Err(SchemaError::TooDeep(
-                        path.split('.').take(MAX_DEPTH + 1).collect::<Vec<_>>().join("."),
+                        path.split('.').take(MAX_DEPTH + 1).join("."),
                     )
                     .into());
                 }

@@ -1,7 +1,7 @@
 //! Writes a config, or adds to one. What is there stays as it is, with its comments.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
@@ -112,7 +112,10 @@ impl ConfigText {
     /// Adds import roots, whose paths are absolute.
     pub fn include(&mut self, folders: &[PathBuf]) {
         for folder in folders {
-            let folder = relative(self.path.parent().unwrap_or(&self.path), folder);
+            let from_config =
+                pathdiff::diff_paths(folder, self.path.parent().unwrap_or(&self.path));
+            let folder = path_clean::clean(from_config.as_ref().unwrap_or(folder));
+            let folder = folder.to_string_lossy().replace(MAIN_SEPARATOR, "/");
             self.set_with_comment(
                 &[],
                 "\n# The folders that import paths start from.\n",
@@ -128,17 +131,6 @@ impl ConfigText {
             }
         }
     }
-}
-
-fn relative(base: &Path, path: &Path) -> String {
-    for (levels_up, above) in base.ancestors().enumerate() {
-        if let Ok(rest) = path.strip_prefix(above) {
-            let mut parts = vec!["..".into(); levels_up];
-            parts.extend(rest.iter().map(|part| part.to_string_lossy()));
-            return if parts.is_empty() { ".".to_owned() } else { parts.join("/") };
-        }
-    }
-    path.display().to_string()
 }
 
 impl fmt::Display for ConfigText {

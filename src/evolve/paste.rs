@@ -1,6 +1,7 @@
 //! The part of a help that can be pasted into a config or a proto.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::remedy::{OverridePlace, Overrides, Remedy};
 use super::{Change, ChangeKind, ConfigTable};
@@ -82,7 +83,7 @@ fn innermost_inline(config: &ConfigTable, path: &[&str]) -> Option<(String, usiz
 }
 
 fn spell(path: &[&str]) -> String {
-    path.iter().map(|key| toml_key(key)).collect::<Vec<_>>().join(".")
+    path.iter().map(|key| toml_key(key)).join(".")
 }
 
 /// Says nothing twice, and puts last what goes at the end of the config.
@@ -169,7 +170,7 @@ pub(super) fn to_reserve(changes: &[&Change]) -> Option<String> {
         let (message, names) =
             change.remedy.reserve.as_ref().filter(|(_, names)| !names.is_empty())?;
         let spell = |name: &String| if message.uses_editions { name.clone() } else { quoted(name) };
-        let names = names.iter().map(spell).collect::<Vec<_>>().join(", ");
+        let names = names.iter().map(spell).join(", ");
         Some(Paste::within(format!("to message {}", message.name), format!("reserved {names};")))
     }))
 }
@@ -190,7 +191,7 @@ fn allow_entries(config: &ConfigTable, changes: &[&Change], reason: &str) -> Pas
     let path = ["tables", &config.key, "allow"];
     let Some((place, depth)) = innermost_inline(config, &path) else {
         let section = |keys: &Vec<String>| format!("[[{}]]\n{}", spell(&path), keys.join("\n"));
-        return Paste::section(config, entries.iter().map(section).collect::<Vec<_>>().join("\n"));
+        return Paste::section(config, entries.iter().map(section).join("\n"));
     };
     let items: Vec<_> = entries.iter().map(|keys| format!("{{ {} }},", keys.join(", "))).collect();
     let lines = match &path[depth..] {

@@ -1,6 +1,5 @@
 //! The rule catalogue. `explain` and `docs/rules.md` come from this list.
 
-use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, problem_kind};
@@ -14,9 +13,20 @@ problem_kind!(UnknownRule, Config);
 
 /// How much a [`Change`](crate::Change) matters.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    derive_more::Display,
 )]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Severity {
     /// Safe.
     Info,
@@ -26,20 +36,11 @@ pub enum Severity {
     Error,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
-}
-
 macro_rules! catalogue {
     ($($variant:ident $id:literal $offline:ident $on_table:ident $explanation:literal)*) => {
         /// A kind of change. It prints as its id, such as `column-added`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+        #[display("{}", self.id())]
         #[non_exhaustive]
         pub enum Rule {
             $(#[doc = $explanation] $variant,)*
@@ -183,9 +184,3 @@ impl FromStr for Rule {
     }
 }
 serde_as_text!(Rule);
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.id())
-    }
-}

@@ -1,5 +1,7 @@
 //! GoogleSQL's `CREATE TABLE`.
 
+use itertools::Itertools;
+
 use super::Exported;
 use super::sql::identifier;
 use crate::error::problem_kind;
@@ -52,10 +54,7 @@ pub(crate) fn create_table(table: &Exported) -> String {
         sql += &format!("\nPARTITION BY {expression}");
     }
     if let Some(names) = &table.settings.clustering {
-        sql += &format!(
-            "\nCLUSTER BY {}",
-            names.iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ")
-        );
+        sql += &format!("\nCLUSTER BY {}", names.iter().map(|name| identifier(name)).join(", "));
     }
     let options = options(&table.settings);
     if !options.is_empty() {
@@ -92,7 +91,7 @@ fn columns(list: &[Column], depth: usize) -> String {
         }
         line
     };
-    list.iter().map(line).collect::<Vec<_>>().join(",\n")
+    list.iter().map(line).join(",\n")
 }
 
 fn partition_expression(partitioning: &Partitioning, schema: &Schema) -> Option<String> {

@@ -1,6 +1,7 @@
 //! Terraform's `google_bigquery_table`.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::Exported;
 use crate::schema::Partitioning;
@@ -50,9 +51,10 @@ fn attributes<'a>(
 
 fn resource(name: &str, table: &Exported) -> String {
     let (place, settings) = (&table.place, &table.settings);
-    let clustering = settings.clustering.as_ref().map(|names| {
-        format!("[{}]", names.iter().map(|name| string(name)).collect::<Vec<_>>().join(", "))
-    });
+    let clustering = settings
+        .clustering
+        .as_ref()
+        .map(|names| format!("[{}]", names.iter().map(|name| string(name)).join(", ")));
     let mut hcl = format!("resource \"google_bigquery_table\" \"{name}\" {{\n");
     hcl += &attributes(
         1,

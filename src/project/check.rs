@@ -1,8 +1,8 @@
 //! `check` and `generate`: the project against its git history, and its files against both.
 
-use std::fmt;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::before_use::report_of;
@@ -38,35 +38,23 @@ pub struct Generated {
 }
 
 /// What a project was compared with.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 #[non_exhaustive]
 pub enum Compared {
     /// The git revision of this name.
+    #[display("Compared with {_0}.")]
     Revision(String),
     /// A revision that the working tree does not differ from.
+    #[display(
+        "Nothing differs from {_0}, so it was compared with itself. In CI, pass --against the base branch."
+    )]
     Itself(String),
     /// The files in `schema_dir`, since there is no commit.
+    #[display("Compared with the schema files on disk, since there is no git commit.")]
     Disk,
     /// There is no commit and no `schema_dir`.
+    #[display("There is no git commit and no schema_dir, so nothing to compare with.")]
     Nothing,
-}
-
-impl fmt::Display for Compared {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Revision(name) => write!(f, "Compared with {name}."),
-            Self::Itself(name) => write!(
-                f,
-                "Nothing differs from {name}, so it was compared with itself. In CI, pass --against the base branch."
-            ),
-            Self::Disk => {
-                f.write_str("Compared with the schema files on disk, since there is no git commit.")
-            }
-            Self::Nothing => {
-                f.write_str("There is no git commit and no schema_dir, so nothing to compare with.")
-            }
-        }
-    }
 }
 
 pub(crate) struct Review<'a> {
@@ -201,11 +189,7 @@ impl Project {
             {
                 Compared::Itself(only.revision.name.clone())
             }
-            all => {
-                let names: Vec<_> =
-                    all.iter().map(|parent| parent.revision.name.as_str()).collect();
-                Compared::Revision(names.join(" and "))
-            }
+            all => Compared::Revision(all.iter().map(|one| &one.revision.name).join(" and ")),
         }
     }
 }

@@ -17,7 +17,6 @@ mod stale_files;
 mod table_files;
 mod verdict;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -80,6 +79,8 @@ enum ProjectError {
 problem_kind!(ProjectError, Config);
 
 /// One table of a [`Project`].
+#[derive(derive_more::Debug)]
+#[debug("ProjectTable({})", entry.key)]
 pub struct ProjectTable {
     pub(crate) entry: Entry,
     pub(crate) schema: Arc<Schema>,
@@ -112,12 +113,6 @@ impl ProjectTable {
     }
 }
 
-impl fmt::Debug for ProjectTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProjectTable").field("name", &self.name()).finish_non_exhaustive()
-    }
-}
-
 /// A config and its tables, compiled.
 ///
 /// ```
@@ -129,6 +124,8 @@ impl fmt::Debug for ProjectTable {
 /// assert!(project.export(Format::Ddl)?.text.starts_with("CREATE TABLE"));
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Project({tables:?})")]
 pub struct Project {
     pub(crate) config: Config,
     env: Option<String>,
@@ -150,12 +147,6 @@ pub struct Project {
     selection_arguments: Vec<String>,
     /// What the files on disk refuse, once an encoder has asked. `generate` makes it ask again.
     refusals: Mutex<Option<Report>>,
-}
-
-impl fmt::Debug for Project {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Project").field("tables", &self.tables).finish_non_exhaustive()
-    }
 }
 
 impl Project {

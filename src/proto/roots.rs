@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::source::shown;
 
 #[derive(Clone, PartialEq)]
@@ -75,6 +77,6 @@ impl Roots {
             "" => format!("`{}`", shown(&root.folder)),
             prefix => format!("`{}` (as {prefix})", shown(&root.folder)),
         };
-        self.roots.iter().map(describe).collect::<Vec<_>>().join(", ")
+        self.roots.iter().map(describe).join(", ")
     }
 }

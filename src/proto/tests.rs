@@ -1,5 +1,7 @@
 //! What the model keeps of each syntax.
 
+use itertools::Itertools;
+
 use super::model::{Encoding, Presence};
 use super::*;
 
@@ -29,7 +31,7 @@ fn fields(linked: &Linked, wanted: impl Fn(Wire, FieldType) -> bool) -> String {
     let (id, message) = root(linked);
     let found =
         message.fields.iter().filter(|f| wanted(linked.wire_of(id, f), linked.type_of(id, f)));
-    found.map(|field| &*field.name).collect::<Vec<_>>().join(" ")
+    found.map(|field| &*field.name).join(" ")
 }
 
 fn has_presence(wire: Wire, _: FieldType) -> bool {

@@ -1,7 +1,6 @@
 //! The public encoder.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::sync::Arc;
 
 use prost_reflect::MessageDescriptor;
@@ -34,7 +33,8 @@ use crate::schema::Schema;
 /// assert_eq!(row, br#"{"id":"A1","total":7}"#);
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Encoder({})", _0.types.messages[0].name)]
 pub struct Encoder(pub(super) Arc<Plan>);
 
 #[derive(Serialize, Deserialize)]
@@ -210,13 +210,5 @@ impl Encoder {
             .expect("the build script must use the same bqschemaupdater as its crate");
         plan.types.index();
         Self(Arc::new(plan))
-    }
-}
-
-impl fmt::Debug for Encoder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Encoder")
-            .field("message", &self.0.types.messages[0].name)
-            .finish_non_exhaustive()
     }
 }

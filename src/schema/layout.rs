@@ -15,7 +15,8 @@ pub(crate) struct UnknownUnit(String);
 problem_kind!(UnknownUnit, Config);
 
 /// The span of time that one partition holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}", self.name())]
 pub enum TimeUnit {
     /// An hour. Not for a DATE column.
     Hour,
@@ -41,12 +42,6 @@ impl TimeUnit {
             Self::Month => "MONTH",
             Self::Year => "YEAR",
         }
-    }
-}
-
-impl fmt::Display for TimeUnit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 
@@ -135,11 +130,13 @@ impl fmt::Display for Partitioning {
 }
 
 /// How long partitions are kept. The order is that of retention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum Expiry {
     /// Partitions are deleted at this age, in milliseconds.
+    #[display("{}", duration::format_millis(*_0))]
     AfterMillis(u64),
     /// Partitions are kept.
+    #[display("never")]
     Never,
 }
 
@@ -156,12 +153,6 @@ impl Expiry {
             Self::AfterMillis(milliseconds) => Some(milliseconds),
             Self::Never => None,
         }
-    }
-}
-
-impl fmt::Display for Expiry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.millis().map_or("never".to_owned(), duration::format_millis))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Where a table is.
 
-use std::fmt;
+use itertools::Itertools;
 
 /// The parts of a table's id that are known.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{}", [project, dataset, table].into_iter().flatten().format("."))]
 pub(crate) struct Place {
     pub project: Option<String>,
     pub dataset: Option<String>,
@@ -17,16 +18,5 @@ impl Place {
         self.table == other.table
             && agree(&self.project, &other.project)
             && agree(&self.dataset, &other.dataset)
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<_> = [&self.project, &self.dataset, &self.table]
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
-            .collect();
-        f.write_str(&parts.join("."))
     }
 }

@@ -1,6 +1,5 @@
 //! Column types and modes, with every spelling that BigQuery takes.
 
-use std::fmt;
 use std::str::FromStr;
 
 use super::SchemaError;
@@ -8,7 +7,8 @@ use crate::error::Error;
 use crate::text::{serde_as_text, suggest};
 
 /// Whether a column holds at most one value, exactly one, or a list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", self.name())]
 pub enum Mode {
     /// At most one value.
     Nullable,
@@ -35,16 +35,11 @@ impl Mode {
     }
 }
 
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// A column's type without its parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the variants are BigQuery's types of the same names")]
+#[display("{}", self.name())]
 pub enum Kind {
     String,
     Bytes,
@@ -115,14 +110,17 @@ impl Kind {
 }
 
 /// What follows the name of a column's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 #[non_exhaustive]
 pub enum Parameters {
     /// Nothing, as in `INT64`.
+    #[display("")]
     None,
     /// As in `STRING(64)` or `BYTES(16)`.
+    #[display("({_0})")]
     MaxLength(u64),
     /// As in `NUMERIC(10,2)`.
+    #[display("({precision},{scale})")]
     Decimal {
         /// The number of digits.
         precision: u64,
@@ -130,8 +128,10 @@ pub enum Parameters {
         scale: u64,
     },
     /// As in `TIMESTAMP(12)`: the digits of a second. Without it there are six.
+    #[display("({_0})")]
     SecondDigits(u64),
     /// As in `RANGE<DATE>`.
+    #[display("<{_0}>")]
     Element(Kind),
 }
 
@@ -147,8 +147,9 @@ pub enum Parameters {
 /// ));
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 #[non_exhaustive]
+#[display("{kind}{parameters}")]
 pub struct Type {
     /// Which of BigQuery's types it is.
     pub kind: Kind,
@@ -268,20 +269,6 @@ fn parse_parameters(kind: Kind, text: &str) -> Option<Parameters> {
     }
 }
 
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.kind.name())?;
-        match self.parameters {
-            Parameters::None => Ok(()),
-            Parameters::MaxLength(number) | Parameters::SecondDigits(number) => {
-                write!(f, "({number})")
-            }
-            Parameters::Decimal { precision, scale } => write!(f, "({precision},{scale})"),
-            Parameters::Element(element) => write!(f, "<{}>", element.name()),
-        }
-    }
-}
-
 impl FromStr for Mode {
     type Err = Error;
 
@@ -299,12 +286,6 @@ impl FromStr for Type {
     }
 }
 serde_as_text!(Type);
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
 
 #[cfg(test)]
 mod tests {

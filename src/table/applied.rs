@@ -1,7 +1,5 @@
 //! What became of each table of a plan.
 
-use std::fmt;
-
 use serde::{Serialize, Serializer};
 
 use crate::diagnostic::Diagnostic;
@@ -9,8 +7,9 @@ use crate::error::Error;
 use crate::evolve::{Change, Report, TableReport};
 
 /// What became of one table. It prints as in the JSON report, such as `not written`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 #[non_exhaustive]
+#[display(rename_all = "lowercase")]
 pub enum Outcome {
     /// There was nothing to write.
     Unchanged,
@@ -19,24 +18,13 @@ pub enum Outcome {
     /// The table was changed.
     Updated,
     /// No request was sent.
+    #[display("not written")]
     NotWritten,
     /// A request was sent, and may or may not have arrived.
     Interrupted,
     /// The table is not up to date, for this reason.
+    #[display("failed")]
     Failed(Error),
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unchanged => "unchanged",
-            Self::Created => "created",
-            Self::Updated => "updated",
-            Self::NotWritten => "not written",
-            Self::Interrupted => "interrupted",
-            Self::Failed(_) => "failed",
-        })
-    }
 }
 
 /// The result of applying a [`Plan`](crate::Plan). It serializes as `apply --format json` prints it.

@@ -1,7 +1,5 @@
 //! Plans any number of tables, and writes them all, or none if a change is refused.
 
-use std::fmt;
-
 use foldhash::{HashMap, HashSet};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -23,7 +21,9 @@ use crate::lock::live::LiveGuards;
 pub(crate) type Progress<'a> = &'a (dyn Fn() + Sync);
 
 /// What it would take to bring some tables up to date. [`Store::plan`] makes one.
+#[derive(derive_more::Debug)]
 #[must_use = "nothing is written until the plan is applied"]
+#[debug("Plan({report:?})")]
 pub struct Plan {
     store: Connection,
     guards: LiveGuards,
@@ -256,12 +256,6 @@ impl Plan {
         }
         join_all(writes).await;
         Ok(())
-    }
-}
-
-impl fmt::Debug for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plan").field("report", &self.report).finish_non_exhaustive()
     }
 }
 

@@ -1,19 +1,19 @@
 //! Table ids.
 
-use std::fmt;
-
 use super::SettingsError;
 use crate::schema::Place;
 use crate::schema::limits::is_name_char;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{project}.{dataset}.{table}")]
 pub(crate) struct TableId {
     pub project: String,
     pub dataset: String,
     pub table: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{project}.{dataset}")]
 pub(crate) struct DatasetId {
     pub project: String,
     pub dataset: String,
@@ -78,12 +78,6 @@ impl DatasetId {
     }
 }
 
-impl fmt::Display for DatasetId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.project, self.dataset)
-    }
-}
-
 impl TableId {
     /// Fails with the name of a part that the place leaves open.
     pub fn of(place: Place) -> Result<Self, &'static str> {
@@ -101,12 +95,6 @@ impl TableId {
         dataset.check()?;
         IdPart::Table.check(table)?;
         Ok(dataset.table(table))
-    }
-}
-
-impl fmt::Display for TableId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.project, self.dataset, self.table)
     }
 }
 

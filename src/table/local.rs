@@ -45,17 +45,13 @@ struct Index {
     kept: Mutex<HashMap<PathBuf, Resource>>,
 }
 
+#[derive(derive_more::Debug)]
+#[debug("{folder:?}")]
 pub(crate) struct Local {
     folder: PathBuf,
     index: std::sync::OnceLock<Result<Index>>,
     /// Tables are written one at a time.
     turn: tokio::sync::Mutex<()>,
-}
-
-impl std::fmt::Debug for Local {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.folder.fmt(f)
-    }
 }
 
 impl Local {

@@ -1,6 +1,7 @@
 //! Finds offline what BigQuery would refuse, so that a clean plan can be applied.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::{Settings, SettingsError};
 use crate::error::{Problem, Result};
@@ -51,7 +52,7 @@ fn layout_column(
     if column.mode != Mode::Repeated && allowed.contains(&column.ty.kind) {
         return Ok(());
     }
-    let allowed = allowed.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ");
+    let allowed = allowed.iter().map(|kind| kind.name()).join(", ");
     Err(SettingsError::WrongColumnType {
         role,
         column: name.to_owned(),

@@ -1,7 +1,5 @@
 //! Why a request failed, and whether to send it again.
 
-use std::fmt;
-
 use serde_json::Value;
 
 use crate::error::Error;
@@ -14,19 +12,21 @@ const PASSING_REASONS: [&str; 4] =
     ["rateLimitExceeded", "backendError", "internalError", "badGateway"];
 const PASSING_STATUSES: [u16; 4] = [500, 502, 503, 504];
 
+#[derive(derive_more::Display)]
 pub(super) enum Failure {
     /// An error in BigQuery's own form.
-    Api {
-        status: u16,
-        reason: String,
-        message: String,
-    },
+    #[display("{message} ({})", format!("HTTP {status} {reason}").trim_end())]
+    Api { status: u16, reason: String, message: String },
     /// A reply from something else, such as a proxy's HTML page.
-    Page {
-        status: u16,
-    },
+    #[display("HTTP {status}, with a body that is not BigQuery's JSON")]
+    Page { status: u16 },
+    #[display(
+        "the reply is larger than any table's, at over {MAX_DATA_MIB} MiB or {MAX_JSON_VALUES} values"
+    )]
     TooLarge,
+    #[display("{}", with_causes(_0))]
     Transport(reqwest::Error),
+    #[display("{}", _0.message())]
     Credentials(Error),
 }
 
@@ -79,25 +79,6 @@ impl Failure {
             _ => {
                 "check the endpoint and the network, and run again; a write may have landed, and a rerun does only what is left"
             }
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Api { status, reason, message } => {
-                write!(f, "{message} ({})", format!("HTTP {status} {reason}").trim_end())
-            }
-            Self::Page { status } => {
-                write!(f, "HTTP {status}, with a body that is not BigQuery's JSON")
-            }
-            Self::TooLarge => write!(
-                f,
-                "the reply is larger than any table's, at over {MAX_DATA_MIB} MiB or {MAX_JSON_VALUES} values"
-            ),
-            Self::Transport(error) => f.write_str(&with_causes(error)),
-            Self::Credentials(error) => f.write_str(&error.message()),
         }
     }
 }

@@ -6,7 +6,6 @@ mod failure;
 mod gcloud;
 mod pace;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,7 +33,8 @@ use client::Options;
 /// }
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("BigQuery({:?})", options.endpoint)]
 pub struct BigQuery {
     options: Options,
     client: Arc<OnceCell<Arc<Client>>>,
@@ -43,12 +43,6 @@ pub struct BigQuery {
 impl Default for BigQuery {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl fmt::Debug for BigQuery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BigQuery").field("endpoint", &self.options.endpoint).finish_non_exhaustive()
     }
 }
 
