@@ -180,6 +180,8 @@ pub(super) struct SchemaArgs {
 pub(super) enum SchemaFormat {
     #[default]
     Json,
+    /// The columns that `encode` fills, as the schema of a load job
+    Load,
     Tree,
     Ddl,
     Terraform,

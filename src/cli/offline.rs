@@ -19,6 +19,7 @@ pub(super) fn schema(mut args: SchemaArgs) -> Result<Exit> {
     args.project.only.extend(args.name);
     let format = match args.format {
         SchemaFormat::Json => Format::Json,
+        SchemaFormat::Load => Format::Load,
         SchemaFormat::Tree => Format::Tree,
         SchemaFormat::Ddl if args.allow_open_columns => Format::DdlWithOpenColumns,
         SchemaFormat::Ddl => Format::Ddl,

@@ -1,7 +1,9 @@
 //! Works out the conversion from a field to its column.
 
-use crate::proto::{Field, FieldType, Label, Linked, Scalar};
-use crate::schema::{Column, Conversion, FieldKind, Kind, Mode, TypeKey, ValueType, is_well_known};
+use crate::proto::{Field, FieldType, Label, Linked, Message, Scalar};
+use crate::schema::{
+    Column, Conversion, FieldKind, Kind, Mode, Parameters, TypeKey, ValueType, is_well_known,
+};
 
 pub(super) fn conversion(
     linked: &Linked,
@@ -10,12 +12,34 @@ pub(super) fn conversion(
     column: &Column,
 ) -> Conversion {
     if field.label != Label::Repeated || column.mode == Mode::Repeated {
-        return value_type(ty).conversion_to(column.ty.kind);
+        return match column.ty.parameters {
+            Parameters::Element(element) => {
+                to_range(linked, ty, element).unwrap_or(Conversion::Unknown)
+            }
+            _ => value_type(ty).conversion_to(column.ty.kind),
+        };
     }
     match map_value(linked, ty) {
         Some(value) => Conversion::MapJson(Box::new(inside_json(value))),
         None => Conversion::ListJson(Box::new(inside_json(ty))),
     }
+}
+
+/// The two fields of a message that is nothing but a start and an end.
+pub(crate) fn range_bounds(message: &Message) -> Option<[&Field; 2]> {
+    let is_interval = &*message.name == "google.type.Interval";
+    let names = if is_interval { ["start_time", "end_time"] } else { ["start", "end"] };
+    let [start, end] = names.map(|name| {
+        message.fields.iter().find(|field| &*field.name == name && field.label != Label::Repeated)
+    });
+    (message.fields.len() == 2).then_some([start?, end?])
+}
+
+fn to_range(linked: &Linked, ty: FieldType, element: Kind) -> Option<Conversion> {
+    let FieldType::Message(id, message) = ty else { return None };
+    let [start, end] = range_bounds(message)?
+        .map(|bound| value_type(linked.type_of(id, bound)).conversion_to(element));
+    (start == end && start != Conversion::Unknown).then(|| Conversion::Range(Box::new(start)))
 }
 
 fn map_value<'a>(linked: &'a Linked, ty: FieldType<'a>) -> Option<FieldType<'a>> {
@@ -80,6 +104,7 @@ pub(crate) fn value_type(ty: FieldType) -> ValueType {
         },
         Some(("google.type", "Date")) => ValueType::Date,
         Some(("google.type", "TimeOfDay")) => ValueType::TimeOfDay,
+        Some(("google.type", "DateTime")) => ValueType::DateTime,
         Some(("google.type", "LatLng")) => ValueType::LatLng,
         Some(("google.type", "Decimal")) => ValueType::Decimal,
         _ => ValueType::Message,

@@ -1,11 +1,11 @@
 //! What is said of one field: by the table's `columns`, by `[fields]` and by its options, in that
 //! order of strength.
 
-use super::{ColumnOverride, Mapping};
+use super::{ColumnOverride, CompileError, Mapping};
 use crate::error::{Problem, Result};
 use crate::proto::options::FieldOptions;
 use crate::proto::{Field, Label, Message};
-use crate::schema::{ConfigEntry, Kind, Mode, SchemaError, Type};
+use crate::schema::{ConfigEntry, Conversion, EpochUnit, Kind, Mode, SchemaError, Type};
 use crate::source::Position;
 
 pub(crate) struct Declared<'a> {
@@ -88,6 +88,28 @@ impl<'a> Declared<'a> {
                 .map(Type::parse)
                 .transpose(),
         }
+    }
+
+    /// The conversion in the unit that is stated, and that unit. A `unit` that could do nothing is an
+    /// error, unless it is from `[fields]` and this table gives the column another type.
+    pub fn apply_unit(
+        &self,
+        conversion: Conversion,
+        path: &str,
+    ) -> Result<(Conversion, Option<EpochUnit>)> {
+        let mut is_retyped = false;
+        for entry in self.entries() {
+            if let Some(unit) = entry.unit {
+                match conversion.in_unit(unit) {
+                    Some(in_unit) => return Ok((in_unit, Some(unit))),
+                    None if is_retyped => break,
+                    None => return Err(CompileError::IdleUnit(path.to_owned()).at(&entry.position)),
+                }
+            }
+            is_retyped |= entry.ty.is_some();
+        }
+        let has_luci_type = self.options.is_some_and(|options| options.has_luci_type);
+        Ok((conversion, has_luci_type.then_some(EpochUnit::Microseconds)))
     }
 
     /// `None` if the mode that the config asks for could not hold the field.

@@ -261,6 +261,7 @@ impl<'a> Expansion<'a> {
             }
             Shape::Column => conversion(self.linked, field, field_type, &column),
         };
+        let (conversion, unit) = declared.apply_unit(conversion, &path)?;
         let note = match field_type {
             _ if conversion == Conversion::RecursionJson => {
                 Some(format!("{JSON_NOTE}{}.", field_type.name()))
@@ -283,6 +284,7 @@ impl<'a> Expansion<'a> {
                 FieldType::Message(_, message) if !column.is_record() => Some(message.name.clone()),
                 _ => None,
             },
+            unit,
             config_entry: declared.config_entry(),
             shared_entry: declared.shared_entry(),
             type_key: match ty.or_else(|| self.mapping.configured_type(field_type)) {
@@ -298,7 +300,7 @@ impl<'a> Expansion<'a> {
             ),
         };
         self.count(&path, &column)?;
-        self.warnings.check(owner, field, &declared, Some(column.ty.kind));
+        self.warnings.check(owner, field, &declared, Some(&column));
         Ok(Outcome::Column(column))
     }
 

@@ -20,7 +20,7 @@ use crate::error::{Problem, Result, problem_kind};
 use crate::proto::{DescriptorSet, Linked, Wanted, Workspace};
 use crate::schema::{Schema, WhyLeftOut};
 pub(crate) use comments::dedent;
-pub(crate) use conversion::{field_kind, general_type, value_type};
+pub(crate) use conversion::{field_kind, general_type, range_bounds, value_type};
 pub(crate) use declared::{Declared, json_name};
 pub(crate) use expand::compile_message;
 pub(crate) use mapping::{Mapping, TypeMap, check_overrides, type_key};
@@ -57,6 +57,11 @@ pub(crate) enum CompileError {
         "if another field takes its place, give this entry its new path, so that it stays protected. Otherwise remove the entry; a retired column keeps its tag"
     ))]
     ReservedProtectedField { path: String, message: String },
+    #[error("`unit` does nothing on column `{0}`, which is not an integer stored as a TIMESTAMP")]
+    #[diagnostic(help(
+        "add `type = \"TIMESTAMP\"` if the field is an integer, or else remove `unit`"
+    ))]
+    IdleUnit(String),
     #[error("unknown policy tag `{name}`")]
     #[diagnostic(help("{help}"))]
     UnknownTag { name: String, help: String },

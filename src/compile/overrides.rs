@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::schema::{ConfigEntry, Mode, OverrideKey, Type};
+use crate::schema::{ConfigEntry, EpochUnit, Mode, OverrideKey, Type};
 use crate::source::Position;
 use crate::text::dotted;
 
@@ -21,6 +21,7 @@ pub(crate) struct ColumnOverride {
     pub default: Option<String>,
     pub policy_tag: Option<String>,
     pub ignore: Option<bool>,
+    pub unit: Option<EpochUnit>,
     pub inner: Overrides,
     pub position: Option<Position>,
     /// The config has an entry at this very path, and not only at paths inside it.

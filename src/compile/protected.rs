@@ -22,7 +22,7 @@ pub(crate) struct Guard<'a> {
 
 /// Whether a column of this kind, if its field is a message, holds all that is inside that.
 pub(crate) fn holds_whole_message(kind: Kind) -> bool {
-    matches!(kind, Kind::String | Kind::Json | Kind::Bytes)
+    matches!(kind, Kind::String | Kind::Json | Kind::Bytes | Kind::Range)
 }
 
 fn protection(is_ignored: bool, policy_tag: Option<&String>) -> Option<&'static str> {

@@ -7,7 +7,7 @@ use super::{CompileError, Profile};
 use crate::diagnostic::Diagnostic;
 use crate::error::Problem;
 use crate::proto::{Field, Label, Linked, TypeId};
-use crate::schema::{Kind, fold_case};
+use crate::schema::{Column, EpochUnit, fold_case};
 
 pub(super) struct Warnings<'a> {
     linked: &'a Linked,
@@ -22,13 +22,13 @@ impl<'a> Warnings<'a> {
         Self { linked, profile, warned: HashSet::default(), list: Vec::new() }
     }
 
-    /// `column` is the kind of the field's column, unless it is ignored.
+    /// An ignored field has no `column`.
     pub fn check(
         &mut self,
         owner: TypeId,
         field: &Field,
         declared: &Declared,
-        column: Option<Kind>,
+        column: Option<&Column>,
     ) {
         let name = || format!("{}.{}", self.linked.get(owner).name(), field.name);
         let mut problems = Vec::new();
@@ -51,12 +51,14 @@ impl<'a> Warnings<'a> {
                 field: name(),
                 reason,
             }));
-            let objection = column.and_then(|kind| {
-                writer.objection(
-                    self.linked.wire_of(owner, field),
-                    self.linked.type_of(owner, field),
-                    kind,
-                )
+            let objection = column.and_then(|column| {
+                let unit = column.origin.as_ref().and_then(|origin| origin.unit);
+                if unit.is_some_and(|unit| unit != EpochUnit::Microseconds) {
+                    return Some("it reads an integer TIMESTAMP as microseconds".to_owned());
+                }
+                let (wire, ty) =
+                    (self.linked.wire_of(owner, field), self.linked.type_of(owner, field));
+                writer.objection(wire, ty, column.ty.kind)
             });
             problems.extend(objection.map(|reason| CompileError::Unwritable {
                 writer: writer.name(),

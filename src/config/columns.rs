@@ -9,7 +9,7 @@ use crate::error::{Problem, Result};
 use crate::ordered_map::OrderedMap;
 use crate::schema::description::{MAX_COLUMN_CHARS, truncate};
 use crate::schema::limits::{MAX_DEPTH, check_names};
-use crate::schema::{Column, Mode, Schema, SchemaError, Type};
+use crate::schema::{Column, EpochUnit, Mode, Schema, SchemaError, Type};
 use crate::source::Position;
 use crate::text::dotted;
 
@@ -23,6 +23,7 @@ pub(super) struct ColumnToml {
     default: Option<String>,
     policy_tag: Option<String>,
     ignore: Option<bool>,
+    unit: Option<EpochUnit>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +93,7 @@ impl Reader<'_> {
             default: toml.default,
             policy_tag: toml.policy_tag,
             ignore: toml.ignore,
+            unit: toml.unit,
             inner: Overrides::new(),
             position: Some(line),
             is_written: true,

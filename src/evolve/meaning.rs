@@ -41,7 +41,11 @@ pub(super) fn of_sources(
 pub(crate) fn between(before: &Conversion, after: &Conversion) -> Option<ChangeKind> {
     use Conversion::*;
     match (before, after) {
-        (ListJson(old), ListJson(new)) | (MapJson(old), MapJson(new)) => between(old, new),
+        (ListJson(old), ListJson(new))
+        | (MapJson(old), MapJson(new))
+        | (Range(old), Range(new)) => between(old, new),
+        // Earlier releases knew no conversion for these, and their locks say so.
+        (Unknown, Range(_) | DateTime) => None,
         (MessageJson | RecursionJson, MessageJson | RecursionJson) => None,
         (Record | MapEntries, Record | MapEntries) => None,
         _ if discriminant(before) == discriminant(after) => None,

@@ -83,9 +83,8 @@ impl Form {
     pub fn of(conversion: &Conversion) -> Option<Self> {
         use Conversion::*;
         match conversion {
-            EnumName(_) | MessageJson | RecursionJson | ListJson(_) | MapJson(_) | Unknown => {
-                Some(Self::ByName)
-            }
+            EnumName(_) | MessageJson | RecursionJson | ListJson(_) | MapJson(_) | Range(_)
+            | Unknown => Some(Self::ByName),
             EnumNumber(_) | MessageBytes => Some(Self::ByNumber),
             _ => None,
         }

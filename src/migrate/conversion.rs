@@ -36,6 +36,14 @@ pub(super) fn convert(value: &str, old: &Column, new: &Column) -> Option<String>
         | (Value, EnumNumber(_), Kind::Int64, Kind::Int64) => Some(value.to_owned()),
         (Value, Microseconds, Kind::Int64, _) => call("TIMESTAMP_MICROS"),
         (Microseconds, Value, _, Kind::Int64) => call("UNIX_MICROS"),
+        (Value, Milliseconds, Kind::Int64, _) => call("TIMESTAMP_MILLIS"),
+        (Milliseconds, Value, _, Kind::Int64) => call("UNIX_MILLIS"),
+        (Value, Seconds, Kind::Int64, _) => call("TIMESTAMP_SECONDS"),
+        (Seconds, Value, _, Kind::Int64) => call("UNIX_SECONDS"),
+        // The encoder cuts nanoseconds towards the past, also before 1970.
+        (Value, Nanoseconds, Kind::Int64, _) if new.ty == Kind::Timestamp.into() => {
+            Some(format!("TIMESTAMP_MICROS(DIV({value}, 1000) - IF(MOD({value}, 1000) < 0, 1, 0))"))
+        }
         (Value, Days, Kind::Int64, _) => call("DATE_FROM_UNIX_DATE"),
         (Days, Value, _, Kind::Int64) => call("UNIX_DATE"),
         (Value, Base64, Kind::Bytes, Kind::String) => call("TO_BASE64"),

@@ -16,6 +16,8 @@ use crate::table::Settings;
 pub enum Format {
     /// One table's columns, as its schema file holds them and `bq mk` takes them.
     Json,
+    /// The same without the columns that no field fills. A load job needs this to fill in their defaults.
+    Load,
     /// Each message's columns, one to a line.
     Tree,
     /// GoogleSQL's `CREATE TABLE`. It cannot set policy tags, so it is refused for a table that has any.
@@ -41,13 +43,13 @@ pub struct Export {
 impl Project {
     /// Writes out the tables, as `schema --format` does.
     ///
-    /// Every format but the tree holds the retired columns too. All are refused after an unsafe
+    /// Every format but `Load` and `Tree` holds the retired columns too. All are refused after an unsafe
     /// change, which Terraform would carry out by replacing the table.
     pub fn export(&self, format: Format) -> Result<Export> {
         self.validate()?;
         match format {
             _ if self.tables.is_empty() => return Err(ProjectError::NoTables.into()),
-            Format::Json => _ = self.only_table()?,
+            Format::Json | Format::Load => _ = self.only_table()?,
             Format::Terraform if self.config.schema_dir.is_none() => {
                 return Err(ProjectError::TerraformNeedsSchemaDir.into());
             }
@@ -57,6 +59,11 @@ impl Project {
         let mut warnings = report_of(&verdicts).warnings();
         let parts = match format {
             Format::Json => vec![self.schema_in_env(verdicts[0].schema()).to_json()],
+            Format::Load => {
+                let mut schema = self.schema_in_env(self.tables[0].schema.clone());
+                Arc::make_mut(&mut schema).columns.retain(|column| column.source.is_some());
+                vec![schema.to_json()]
+            }
             Format::Tree => {
                 let tree = |table: &ProjectTable| {
                     let schema = self.schema_in_env(table.schema.clone());

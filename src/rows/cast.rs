@@ -86,13 +86,8 @@ pub(super) fn word<O: Output>(
     json(output, out, &quoted, ty)
 }
 
-/// Writes the part of a time that the column holds, and fails if there is no time.
-pub(super) fn time<O: Output>(
-    out: &mut Vec<u8>,
-    time: Option<NaiveDateTime>,
-    ty: &Type,
-) -> Result<Written> {
-    let time = time.ok_or(Cause::DoesNotFit(*ty))?;
+/// Writes the part of a time that the column holds.
+pub(super) fn time<O: Output>(out: &mut Vec<u8>, time: NaiveDateTime, ty: &Type) {
     match ty.kind {
         Kind::Date => O::date(out, time.date()),
         Kind::Time => {
@@ -103,9 +98,11 @@ pub(super) fn time<O: Output>(
             out.push(b' ');
             time::push_time(out, time.time(), Precision::Microseconds);
         }),
+        _ if ty.parameters == Parameters::SecondDigits(12) => {
+            O::plain_text(out, |out| time::push_timestamp(out, time, Precision::Nanoseconds))
+        }
         _ => O::timestamp(out, time),
     }
-    Ok(Written::Value)
 }
 
 fn convert<O: Output>(output: O, out: &mut Vec<u8>, datum: Datum, ty: &Type) -> Result<Written> {
@@ -125,13 +122,6 @@ fn convert<O: Output>(output: O, out: &mut Vec<u8>, datum: Datum, ty: &Type) -> 
         (Datum::Text(text), Kind::Json) => return json(output, out, &one_value(text)?, ty),
         (Datum::Text(text), _) => utf8(text)?,
 
-        (Datum::Signed(number), Kind::Timestamp) => {
-            return time::<O>(out, time::of_microseconds(number), ty);
-        }
-        (Datum::Signed(number), Kind::Date) => return time::<O>(out, time::of_days(number), ty),
-        (Datum::Unsigned(number), Kind::Timestamp | Kind::Date) => {
-            return convert(output, out, Datum::Signed(number.try_into().unwrap_or(i64::MAX)), ty);
-        }
         (Datum::Signed(number), Kind::Bool) => {
             return cast(output, out, Datum::Bool(number != 0), ty);
         }
@@ -181,10 +171,6 @@ fn parse<O: Output>(output: O, out: &mut Vec<u8>, text: &str, ty: &Type) -> Resu
             let digits = decimal::fit(text, *ty).ok_or_else(misfit)?;
             O::plain_text(out, |out| out.extend_from_slice(digits.as_bytes()));
         }
-        Kind::Timestamp => return time::<O>(out, time::parse_timestamp(text), ty),
-        Kind::DateTime => return time::<O>(out, time::parse_datetime(text), ty),
-        Kind::Date => return time::<O>(out, time::parse_date(text), ty),
-        Kind::Time => return time::<O>(out, time::parse_time(text), ty),
         // JSON has no numbers for these.
         Kind::Json if matches!(text, "NaN" | "Infinity" | "-Infinity") => {
             return word(output, out, text.as_bytes(), ty);

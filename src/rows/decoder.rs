@@ -143,6 +143,12 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
+    /// Notes that a part of the message is in no column.
+    #[cold]
+    pub fn skip(&mut self, _: impl FnOnce() -> Cause) {
+        self.has_unknown_fields = true;
+    }
+
     /// Setting one member of a oneof clears the one before.
     fn choose(&mut self, oneof: usize, member: usize) {
         let previous = std::mem::replace(&mut self.slots[oneof].next, member as u32) as usize;

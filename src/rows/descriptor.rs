@@ -68,7 +68,7 @@ fn describe(
             name: column.name.clone(),
             number: types.messages[record.message].fields[column.field].number,
             label: label.into(),
-            field_type: field_type(column.ty.kind).into(),
+            field_type: field_type(column.ty).into(),
             type_name: String::new(),
             options: None,
         };
@@ -76,7 +76,7 @@ fn describe(
             field.name = names.invent("column_");
             field.options = Some(Options { column_name: column.name.clone() });
         }
-        if let Action::Record(inner) = &column.action {
+        if let Action::Record(inner) | Action::Range(inner) = &column.action {
             field.type_name = names.invent("Record");
             let fields = describe(types, inner, names, nested);
             nested.push(Descriptor { name: field.type_name.clone(), fields, nested: Vec::new() });
@@ -97,7 +97,7 @@ impl Names {
     fn claim_columns(&mut self, record: &Record) {
         for column in &record.columns {
             self.columns.insert(fold_case(&column.name).into_owned());
-            if let Action::Record(inner) = &column.action {
+            if let Action::Record(inner) | Action::Range(inner) = &column.action {
                 self.claim_columns(inner);
             }
         }

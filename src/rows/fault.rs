@@ -6,6 +6,8 @@ use super::limits::{MAX_DEPTH, MAX_ITEMS, MAX_MESSAGE_MIB, MAX_ROW_MIB};
 use crate::error::problem_kind;
 use crate::schema::Type;
 
+const SKIP: &str =
+    "To write rows without it, pass --ignore-unknown, or call `ignoring_unknown` on the encoder";
 const CHECK_INPUT: &str = "check that the input is of this table's message and, in a stream, that each message follows its length as a varint";
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -29,7 +31,7 @@ pub(crate) enum Cause {
     NotUtf8,
     #[error("the column is REQUIRED, and has no value")]
     #[diagnostic(help(
-        "set the field, or relax the column with the override `mode = \"NULLABLE\"`"
+        "set the field, or relax the column with the override `mode = \"NULLABLE\"`. A load job fills in no default for a missing key"
     ))]
     Missing,
     #[error("an item of the list is empty or null, and BigQuery's lists hold no NULL")]
@@ -43,6 +45,17 @@ pub(crate) enum Cause {
     #[error("the value is out of range, or of the wrong form, for {0}")]
     #[diagnostic(help("correct the value, or store the field in a column that can hold it"))]
     DoesNotFit(Type),
+    #[error("the integer has no stated unit, and as microseconds it would fall {0}")]
+    #[diagnostic(help("give the column's override a `unit`: \"s\", \"ms\", \"us\" or \"ns\""))]
+    NoUnit(&'static str),
+    #[error("the DateTime has no `utc_offset`, so it is no TIMESTAMP")]
+    #[diagnostic(help(
+        "have its writer set that, since no `time_zone` but UTC is read. Or store the field as a RECORD"
+    ))]
+    NoOffset,
+    #[error("a DateTime has an offset or a time zone, which its DATETIME column cannot hold")]
+    #[diagnostic(help("store the field as a TIMESTAMP or a RECORD. {SKIP}"))]
+    ZoneHasNoColumn,
     #[error("the value is not a valid {0}")]
     #[diagnostic(help("correct the value"))]
     Invalid(&'static str),

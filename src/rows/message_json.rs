@@ -212,7 +212,7 @@ impl<'a> MessageJson<'_, 'a> {
             push_string(self.out, url.as_bytes())?;
             self.out.push(b',');
             match self.decoder.types.named(url.rsplit('/').next().unwrap_or(url)) {
-                Some(message) if !has_form_of_its_own(message.shape) => {
+                Some(message) if !message.shape.has_own_json_form() => {
                     let frame = self.decoder.open(message, value.into())?;
                     self.members(message, frame)?;
                     self.decoder.close(frame);
@@ -229,9 +229,4 @@ impl<'a> MessageJson<'_, 'a> {
         close(self.out, b'}');
         Ok(())
     }
-}
-
-fn has_form_of_its_own(shape: Shape) -> bool {
-    use Shape::*;
-    !matches!(shape, Plain | MapEntry | Date | Decimal | LatLng | TimeOfDay)
 }

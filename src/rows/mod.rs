@@ -27,6 +27,7 @@ mod storage_write;
 #[cfg(feature = "streams")]
 mod stream;
 mod time;
+mod time_value;
 mod types;
 
 pub(crate) use encoder::AnyTypes;

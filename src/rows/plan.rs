@@ -11,7 +11,7 @@ use super::storage_write::tag;
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types};
 use crate::error::{Problem, Result, problem_kind};
 use crate::proto::Scalar;
-use crate::schema::{self, Conversion, Mode, Schema, Type};
+use crate::schema::{self, Conversion, EpochUnit, Mode, Parameters, Schema, Type};
 use crate::text::dotted;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -57,15 +57,33 @@ pub(super) enum Action {
     Unwrap(usize),
     EnumName(usize),
     Record(Record),
-    Timestamp(usize),
+    /// Any value that stands for a time goes into a TIMESTAMP, DATETIME, DATE or TIME. An integer
+    /// counts this unit, if one is stated.
+    Time(Option<EpochUnit>),
+    /// The RECORD's two columns are the `start` and the `end`.
+    Range(Record),
+    TimestampText(usize),
     Duration(usize),
-    Date(usize),
-    TimeOfDay(usize),
     LatLng(usize),
     MessageJson(usize),
     MessageBytes(usize),
     /// A whole list or map in one value.
     ListJson,
+}
+
+impl Column {
+    fn new(name: &str, ty: Type, (index, field): (usize, &Field), action: Action) -> Self {
+        Self {
+            name: name.to_owned(),
+            ty,
+            mode: Mode::Nullable,
+            has_default: false,
+            field: index,
+            action,
+            key: Key { json: key(name), tag: tag(field.number, ty) },
+            when_unset: Default::default(),
+        }
+    }
 }
 
 impl Record {
@@ -87,16 +105,9 @@ impl Record {
                     NoConversion { column: path, field_type, column_type: column.ty }.at(line)
                 );
             };
-            columns.push(Column {
-                name: column.name.clone(),
-                ty: column.ty,
-                mode: column.mode,
-                has_default: column.default.is_some(),
-                field: index,
-                action,
-                key: Key { json: key(column.name()), tag: tag(field.number, column.ty.kind) },
-                when_unset: Default::default(),
-            });
+            let mut planned = Column::new(column.name(), column.ty, (index, field), action);
+            (planned.mode, planned.has_default) = (column.mode, column.default.is_some());
+            columns.push(planned);
         }
         Ok(Self { message, columns })
     }
@@ -125,12 +136,15 @@ fn action(
     path: &str,
 ) -> Result<Option<Action>> {
     use Conversion as C;
+    let unit = column.origin.as_ref().and_then(|origin| origin.unit);
     let index = match (conversion, field.kind) {
         (C::Unknown, _) => return Ok(None),
         // A cut recursion keeps its own conversion, also where its list is stored whole.
         _ if field.cardinality == Cardinality::Repeated && column.mode != Mode::Repeated => {
             return Ok(Some(Action::ListJson));
         }
+        (C::Range(_), Kind::Message(index)) => return Ok(range(types, index, column.ty, unit)),
+        _ if is_time(column.ty) => return Ok(time(types, field, unit)),
         (C::EnumName(_), Kind::Enum(index)) => return Ok(Some(Action::EnumName(index))),
         (_, Kind::Scalar(Scalar::String)) if column.ty == schema::Kind::String.into() => {
             return Ok(Some(Action::Text));
@@ -143,19 +157,39 @@ fn action(
         (C::Record | C::MapEntries, _) => {
             Action::Record(Record::of(types, index, &column.fields, path)?)
         }
-        (C::Value | C::JsonText | C::Base64 | C::Microseconds | C::Days, Shape::Wrapper)
-        | (C::Decimal, Shape::Decimal) => Action::Unwrap(index),
-        (C::Timestamp, Shape::Timestamp) => Action::Timestamp(index),
+        (C::Value | C::JsonText | C::Base64, Shape::Wrapper) | (C::Decimal, Shape::Decimal) => {
+            Action::Unwrap(index)
+        }
+        (C::Timestamp, Shape::Timestamp) => Action::TimestampText(index),
         (C::DurationSeconds | C::DurationInterval | C::DurationText, Shape::Duration) => {
             Action::Duration(index)
         }
-        (C::Date, Shape::Date) => Action::Date(index),
-        (C::TimeOfDay, Shape::TimeOfDay) => Action::TimeOfDay(index),
         (C::LatLng, Shape::LatLng) => Action::LatLng(index),
         (C::StructJson | C::MessageJson | C::RecursionJson, _) => Action::MessageJson(index),
         (C::MessageBytes, _) => Action::MessageBytes(index),
         _ => return Ok(None),
     }))
+}
+
+fn is_time(ty: Type) -> bool {
+    use schema::Kind::*;
+    matches!(ty.kind, Timestamp | DateTime | Date | Time)
+}
+
+/// There is none for a message that has the name of one of Google's, and other fields.
+fn time(types: &Types, field: &Field, unit: Option<EpochUnit>) -> Option<Action> {
+    let is_readable = types.message_of(field.kind).is_none_or(|inner| inner.shape != Shape::Plain);
+    is_readable.then_some(Action::Time(unit))
+}
+
+fn range(types: &Types, message: usize, ty: Type, unit: Option<EpochUnit>) -> Option<Action> {
+    let Parameters::Element(element) = ty.parameters else { return None };
+    let mut columns = Vec::new();
+    for (name, number) in ["start", "end"].into_iter().zip(types.messages[message].range_bounds?) {
+        let (index, field) = types.messages[message].find(number)?;
+        columns.push(Column::new(name, element.into(), (index, field), time(types, field, unit)?));
+    }
+    Some(Action::Range(Record { message, columns }))
 }
 
 fn type_name(types: &Types, kind: Kind) -> &str {

@@ -90,8 +90,8 @@ impl<'a, O: Output> Row<'a, O> {
     }
 
     fn missing(&self, column: &Column) -> Result {
-        // A key that is left out takes the column's default, but a Storage Write field does not.
-        let takes_default = column.has_default && self.output.format() != RowFormat::StorageWrite;
+        // A load job reads a missing key as NULL. The other two ways can fill in the default.
+        let takes_default = column.has_default && self.output.format() != RowFormat::Load;
         if column.mode == Mode::Required && !takes_default {
             Err(Cause::Missing.into())
         } else {
@@ -182,6 +182,14 @@ impl<'a, O: Output> Row<'a, O> {
                 cast(self.output, self.out, self.decoder.datum(field.kind, item.bits), &column.ty)
             }
             Action::Record(record) => self.record(record, item).map(|()| Written::Value),
+            Action::Time(unit) => match self.decoder.time(field.kind, item, column.ty, *unit)? {
+                Some(time) => {
+                    cast::time::<O>(self.out, time, &column.ty);
+                    Ok(Written::Value)
+                }
+                None => Ok(Written::Nothing),
+            },
+            Action::Range(bounds) => self.range(bounds, item).map(|()| Written::Value),
             _ => self.converted(column, item),
         }
     }
@@ -195,30 +203,13 @@ impl<'a, O: Output> Row<'a, O> {
                 None => push_digits(self.text, item.bits.as_i32()),
             },
             Action::Unwrap(index) => return self.unwrapped(&types.messages[index], item, ty),
-            Action::Timestamp(index) => {
+            Action::TimestampText(index) => {
                 let time = time::of_timestamp(self.decoder.fields(&types.messages[index], item)?)?;
-                if !matches!(ty.kind, Kind::String | Kind::Json) {
-                    return cast::time::<O>(self.out, Some(time), ty);
-                }
                 time::push_timestamp(self.text, time, Precision::Nanoseconds);
             }
             Action::Duration(index) => {
                 let duration = Duration::of(self.decoder.fields(&types.messages[index], item)?)?;
                 return self.duration(duration, ty);
-            }
-            Action::Date(index) => {
-                return cast::time::<O>(
-                    self.out,
-                    time::of_date(self.decoder.fields(&types.messages[index], item)?),
-                    ty,
-                );
-            }
-            Action::TimeOfDay(index) => {
-                return cast::time::<O>(
-                    self.out,
-                    time::of_time_of_day(self.decoder.fields(&types.messages[index], item)?),
-                    ty,
-                );
             }
             Action::LatLng(index) => return self.point(&types.messages[index], item),
             Action::MessageJson(index) => {
@@ -227,11 +218,45 @@ impl<'a, O: Output> Row<'a, O> {
                 return cast::json(self.output, self.out, self.text, ty);
             }
             Action::MessageBytes(index) => return self.encoded(&types.messages[index], item, ty),
-            Action::Text | Action::Cast | Action::Record(_) | Action::ListJson => {
+            Action::Text
+            | Action::Cast
+            | Action::Record(_)
+            | Action::Time(_)
+            | Action::Range(_)
+            | Action::ListJson => {
                 unreachable!("the callers handle these")
             }
         }
         cast::word(self.output, self.out, self.text, ty)
+    }
+
+    /// A bound that has no value is left out, which makes the range unbounded on that side.
+    fn range(&mut self, bounds: &Record, item: Item) -> Result {
+        let message = &self.decoder.types.messages[bounds.message];
+        let (frame, start) = (self.decoder.open(message, item)?, O::start_record(self.out));
+        let mut earlier = None;
+        for bound in &bounds.columns {
+            let (field, Action::Time(unit)) = (&message.fields[bound.field], &bound.action) else {
+                continue;
+            };
+            let zero = (field.cardinality == Cardinality::Always).then(Item::default);
+            let Some(item) = self.decoder.get(frame, bound.field).or(zero) else { continue };
+            let time = self.decoder.time(field.kind, item, bound.ty, *unit);
+            let Some(time) = time.map_err(|fault| fault.in_column(&bound.name))? else { continue };
+            let as_stored = match bound.ty.kind {
+                Kind::Date => time.date().to_epoch_days().into(),
+                _ => time.and_utc().timestamp_micros(),
+            };
+            if earlier.replace(as_stored).is_some_and(|start| start >= as_stored) {
+                return Err(Cause::Invalid("RANGE, whose start must be before its end").into());
+            }
+            O::start_value(self.out, &bound.key);
+            cast::time::<O>(self.out, time, &bound.ty);
+            O::end_value(self.out);
+        }
+        O::end_record(self.out, start);
+        self.decoder.close(frame);
+        Ok(())
     }
 
     fn unwrapped(&mut self, message: &Message, item: Item, ty: &Type) -> Result<Written> {

@@ -9,22 +9,23 @@ use super::fault::Result;
 use super::json_text::{float_text, utf8};
 use super::output::{Key, Output, RowFormat};
 use super::time::Duration;
-use crate::schema::Kind;
+use crate::schema::{self, Kind, Parameters};
 
 /// The field type that the API takes for each column.
-pub(super) fn field_type(column: Kind) -> Type {
-    match column {
+pub(super) fn field_type(column: schema::Type) -> Type {
+    match column.kind {
         Kind::Bool => Type::Bool,
         Kind::Bytes => Type::Bytes,
         Kind::Date => Type::Int32,
         Kind::Float64 => Type::Double,
+        Kind::Timestamp if column.parameters == Parameters::SecondDigits(12) => Type::String,
         Kind::Int64 | Kind::Timestamp => Type::Int64,
-        Kind::Record => Type::Message,
+        Kind::Record | Kind::Range => Type::Message,
         _ => Type::String,
     }
 }
 
-pub(super) fn tag(number: u32, column: Kind) -> Vec<u8> {
+pub(super) fn tag(number: u32, column: schema::Type) -> Vec<u8> {
     let wire_type = match field_type(column) {
         Type::Bool | Type::Int32 | Type::Int64 => WireType::Varint,
         Type::Double => WireType::SixtyFourBit,

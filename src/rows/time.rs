@@ -1,10 +1,11 @@
 //! Times and durations: their ranges, and their text.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 use super::cursor::Bits;
 use super::fault::{Cause, Result};
 use super::json_text::push_digits;
+use crate::schema::EpochUnit;
 
 const NANOS: i32 = 1_000_000_000;
 /// Protobuf's limit, which is 10,000 years.
@@ -21,8 +22,19 @@ pub(super) fn of_timestamp([seconds, nanos]: [Bits; 2]) -> Result<NaiveDateTime>
         .ok_or_else(|| Cause::Invalid("Timestamp, in the years 1 to 9999").into())
 }
 
-pub(super) fn of_microseconds(microseconds: i64) -> Option<NaiveDateTime> {
-    in_range(DateTime::from_timestamp_micros(microseconds)?.naive_utc())
+pub(super) fn of_count(count: i64, unit: EpochUnit) -> Option<NaiveDateTime> {
+    let time = match unit {
+        EpochUnit::Seconds => DateTime::from_timestamp(count, 0)?,
+        EpochUnit::Milliseconds => DateTime::from_timestamp_millis(count)?,
+        EpochUnit::Microseconds => DateTime::from_timestamp_micros(count)?,
+        EpochUnit::Nanoseconds => DateTime::from_timestamp_nanos(count),
+    };
+    in_range(time.naive_utc())
+}
+
+/// The time in UTC of a local time that is so many seconds ahead of it.
+pub(super) fn in_utc(local: NaiveDateTime, offset_seconds: i64) -> Option<NaiveDateTime> {
+    in_range(local.checked_sub_offset(FixedOffset::east_opt(offset_seconds.try_into().ok()?)?)?)
 }
 
 pub(super) fn of_days(days: i64) -> Option<NaiveDateTime> {
@@ -60,10 +72,15 @@ pub(super) fn parse_datetime(text: &str) -> Option<NaiveDateTime> {
 
 /// As BigQuery does, this takes a time with no zone to be in UTC.
 pub(super) fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
-    match text.parse::<DateTime<chrono::FixedOffset>>() {
-        Ok(time) => in_range(time.naive_utc()),
-        Err(_) => parse_datetime(text),
+    if let Ok(time) = text.parse::<DateTime<FixedOffset>>() {
+        return in_range(time.naive_utc());
     }
+    // PostgreSQL and BigQuery itself leave out an offset's minutes, as in `+00` or `-8`.
+    if let Some(sign) = text.rfind(['+', '-']).filter(|&sign| text[..sign].contains(':')) {
+        let hours: i8 = text[sign..].parse().ok().filter(|_| text.len() - sign <= 3)?;
+        return in_utc(parse_datetime(text[..sign].trim_end())?, i64::from(hours) * 3600);
+    }
+    parse_datetime(text)
 }
 
 /// How many digits of a second are kept.

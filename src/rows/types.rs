@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fast_copy::FixedText;
 use super::json_text::key;
-use crate::compile::json_name;
+use crate::compile::{json_name, range_bounds};
 use crate::proto::{self, Encoding, FieldType, Label, Linked, Presence, Scalar, TypeId};
 
 /// A field whose number is below this is found by indexing.
@@ -27,6 +27,8 @@ pub(super) struct Message {
     pub fields: Vec<Field>,
     pub oneofs: usize,
     pub shape: Shape,
+    /// The numbers of its `start` and `end`, if it can be a RANGE.
+    pub range_bounds: Option<[u32; 2]>,
     /// For each small number, the index of its field, or one that is out of range.
     #[serde(skip)]
     indexes: Vec<u32>,
@@ -46,9 +48,18 @@ pub(super) enum Shape {
     Value,
     Wrapper,
     Date,
+    DateTime,
     Decimal,
     LatLng,
     TimeOfDay,
+}
+
+impl Shape {
+    /// Whether protobuf's JSON form writes it as something else than an object of its fields.
+    pub fn has_own_json_form(self) -> bool {
+        use Shape::*;
+        !matches!(self, Plain | MapEntry | Date | DateTime | Decimal | LatLng | TimeOfDay)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,6 +153,12 @@ impl Message {
             "protobuf.ListValue" => (Shape::ListValue, has_fields(1)),
             "protobuf.Value" => (Shape::Value, has_fields(6)),
             "type.Date" => (Shape::Date, has(&[Int32; 3])),
+            "type.DateTime" => {
+                let kinds = self.fields.iter().map(|field| field.kind);
+                let has_numbers = kinds.clone().take(7).all(|kind| kind == Kind::Scalar(Int32));
+                let has_offsets = kinds.skip(7).all(|kind| matches!(kind, Kind::Message(_)));
+                (Shape::DateTime, has_fields(9) && has_numbers && has_offsets)
+            }
             "type.TimeOfDay" => (Shape::TimeOfDay, has(&[Int32; 4])),
             "type.LatLng" => (Shape::LatLng, has(&[Double; 2])),
             "type.Decimal" => (Shape::Decimal, has(&[String])),
@@ -301,6 +318,8 @@ impl<'a> Builder<'a> {
             fields,
             oneofs: oneofs.len(),
             shape: Shape::Plain,
+            range_bounds: range_bounds(source)
+                .map(|bounds| bounds.map(|field| field.number.cast_unsigned())),
             indexes: Vec::new(),
         };
         if source.is_map_entry && message.fields.len() == 2 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::ValueType;
+use super::{EpochUnit, ValueType};
 use crate::source::Position;
 
 #[derive(Clone, Debug)]
@@ -10,6 +10,8 @@ pub(crate) struct FieldOrigin {
     pub value_type: ValueType,
     /// The field's message, if this one column holds all of it.
     pub whole_message: Option<Arc<str>>,
+    /// The unit that the config or an option states for an integer that is stored as a TIMESTAMP.
+    pub unit: Option<EpochUnit>,
     /// The field's entry in the table's `columns`, if it has one.
     pub config_entry: Option<Box<ConfigEntry>>,
     /// Its entry in `[fields]`.

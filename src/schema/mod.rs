@@ -27,8 +27,8 @@ pub use layout::{Expiry, Partitioning, TimeUnit};
 pub(crate) use message_origin::{LeftOut, MessageOrigin, WhyLeftOut, is_well_known};
 pub(crate) use past::{Mark, Past, Side, Standing};
 pub(crate) use place::Place;
-pub(crate) use source::ValueType;
 pub use source::{ColumnSource, Conversion, FieldKind};
+pub(crate) use source::{EpochUnit, ValueType};
 pub use types::{Kind, Mode, Parameters, Type};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

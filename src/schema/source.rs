@@ -99,8 +99,14 @@ pub enum Conversion {
     JsonText,
     /// Bytes as base64 text.
     Base64,
-    /// An integer as a TIMESTAMP, in microseconds since 1970.
+    /// An integer as a TIMESTAMP, in seconds since 1970.
+    Seconds,
+    /// The same in milliseconds.
+    Milliseconds,
+    /// The same in microseconds, which is also taken where no `unit` is stated.
     Microseconds,
+    /// The same in nanoseconds.
+    Nanoseconds,
     /// An integer as a DATE, in days since 1970.
     Days,
     /// An enum with these values, by name.
@@ -119,6 +125,10 @@ pub enum Conversion {
     Date,
     /// A `google.type.TimeOfDay` as a TIME.
     TimeOfDay,
+    /// A `google.type.DateTime` as a DATETIME, or as a TIMESTAMP by its offset from UTC.
+    DateTime,
+    /// A message of `start` and `end` as a RANGE, whose bounds are converted so.
+    Range(Box<Conversion>),
     /// A `google.type.LatLng` as a GEOGRAPHY point.
     LatLng,
     /// A `google.type.Decimal` as a number.
@@ -143,7 +153,32 @@ pub enum Conversion {
     Unknown,
 }
 
+/// What an integer counts, where it is stored as a TIMESTAMP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum EpochUnit {
+    #[serde(rename = "s")]
+    Seconds,
+    #[serde(rename = "ms")]
+    Milliseconds,
+    #[serde(rename = "us")]
+    Microseconds,
+    #[serde(rename = "ns")]
+    Nanoseconds,
+}
+
 impl Conversion {
+    /// The same conversion for integers that count `unit`, if it is one from an integer to a TIMESTAMP.
+    pub(crate) fn in_unit(&self, unit: EpochUnit) -> Option<Self> {
+        match (self, unit) {
+            (Self::Range(bound), _) => Some(Self::Range(Box::new(bound.in_unit(unit)?))),
+            (Self::Microseconds, EpochUnit::Seconds) => Some(Self::Seconds),
+            (Self::Microseconds, EpochUnit::Milliseconds) => Some(Self::Milliseconds),
+            (Self::Microseconds, EpochUnit::Microseconds) => Some(Self::Microseconds),
+            (Self::Microseconds, EpochUnit::Nanoseconds) => Some(Self::Nanoseconds),
+            _ => None,
+        }
+    }
+
     /// The values of the enum that it converts, if it converts one.
     pub(crate) fn enum_values(&self) -> Option<&Arc<[EnumValue]>> {
         match self {
@@ -176,6 +211,7 @@ pub(crate) enum ValueType {
     Struct,
     Date,
     TimeOfDay,
+    DateTime,
     LatLng,
     Decimal,
     MapEntry,
@@ -217,6 +253,7 @@ impl ValueType {
             (Self::Duration, _) if is_textual => Conversion::DurationText,
             (Self::Date, K::Date) => Conversion::Date,
             (Self::TimeOfDay, K::Time) => Conversion::TimeOfDay,
+            (Self::DateTime, K::DateTime | K::Timestamp) => Conversion::DateTime,
             (Self::LatLng, K::Geography) => Conversion::LatLng,
             (Self::Decimal, _) if is_number => Conversion::Decimal,
             (Self::Struct, _) if is_textual => Conversion::StructJson,

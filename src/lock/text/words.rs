@@ -18,6 +18,7 @@ macro_rules! conversion_words {
                 EnumName(_) => "enum-name".into(),
                 EnumNumber(_) => "enum-number".into(),
                 ListJson(item) => format!("list-of-{}", conversion_word(item)).into(),
+                Range(bound) => format!("range-of-{}", conversion_word(bound)).into(),
                 MapJson(item) => format!("map-of-{}", conversion_word(item)).into(),
             }
         }
@@ -37,6 +38,9 @@ conversion_words! {
     Value "value"
     JsonText "json-text"
     Base64 "base64"
+    Seconds "seconds"
+    Milliseconds "milliseconds"
+    Nanoseconds "nanoseconds"
     Microseconds "microseconds"
     Days "days"
     Timestamp "timestamp"
@@ -45,6 +49,7 @@ conversion_words! {
     DurationText "duration-text"
     Date "date"
     TimeOfDay "time-of-day"
+    DateTime "date-time"
     LatLng "lat-lng"
     Decimal "decimal"
     Record "record"
@@ -60,6 +65,7 @@ pub(super) fn conversion_of(word: &str, values: Arc<[EnumValue]>) -> Option<Conv
     match word.split_once("-of-") {
         Some(("list", item)) => Some(ListJson(Box::new(single_conversion(item, values)?))),
         Some(("map", item)) => Some(MapJson(Box::new(single_conversion(item, values)?))),
+        Some(("range", bound)) => Some(Range(Box::new(single_conversion(bound, values)?))),
         _ => single_conversion(word, values),
     }
 }
@@ -75,7 +81,9 @@ pub(super) fn implied_kind(conversion: &Conversion, column: Kind) -> Option<Fiel
         Value => return FieldKind::usual_for(column).cloned(),
         JsonText => return Some(FieldKind::Text),
         Base64 => return Some(FieldKind::Bytes),
-        Microseconds | Days => return Some(FieldKind::Integer),
+        Seconds | Milliseconds | Microseconds | Nanoseconds | Days => {
+            return Some(FieldKind::Integer);
+        }
         Timestamp => "google.protobuf.Timestamp",
         DurationSeconds | DurationInterval | DurationText => "google.protobuf.Duration",
         StructJson => "google.protobuf.Struct",

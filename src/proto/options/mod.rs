@@ -127,6 +127,8 @@ pub(crate) struct FieldOptions {
     /// Google's `column_name`.
     pub storage_write_name: Option<String>,
     pub type_override: Option<String>,
+    /// The type is from LUCI's `bq_type`, whose TIMESTAMP is in microseconds.
+    pub has_luci_type: bool,
     pub description: Option<String>,
     pub default: Option<String>,
     pub policy_tag: Option<String>,
@@ -288,6 +290,7 @@ impl Values {
             type_override: self
                 .text(LUCI_FIELD, "bq_type")
                 .or(self.text(PLUGIN_FIELD, "type_override")),
+            has_luci_type: self.text(LUCI_FIELD, "bq_type").is_some(),
             description: self.text(PLUGIN_FIELD, "description"),
             default: (self.text(LUCI_FIELD, "default_value"))
                 .or(self.text(PLUGIN_FIELD, "default_value_expression")),
