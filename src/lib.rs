@@ -10,7 +10,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | none | Everything offline, with no network, async or CLI crate |
-//! | `streams` | `Stream`, which encodes whole files, JSON included, on all cores |
+//! | `streams` | `Encoder::stream` for whole files in any form, and `Encoder::encode_json` |
 //! | `bigquery` | `Store`, `Plan`, `BigQuery`, `Table` and `Project::migration` |
 //! | `onboard` | `Init`, `Adopt` and `Import`, and `bigquery` |
 //! | `cli` (default) | The `bqschemaupdater` program, and all of the above |
@@ -62,7 +62,7 @@ pub use project::{
 };
 pub use rows::{Encoded, Encoder, RowFormat};
 #[cfg(feature = "streams")]
-pub use rows::{Event, InputFormat, Stream};
+pub use rows::{Event, InputFormat, Stream, StreamBuilder};
 pub use schema::{
     Column, ColumnSource, Conversion, Expiry, FieldKind, Kind as TypeKind, Mode,
     Parameters as TypeParameters, Partitioning, Schema, TimeUnit, Type,

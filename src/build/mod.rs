@@ -25,9 +25,8 @@ use crate::config::{Config, Entry, SetSource, Sources};
 use crate::error::{Result, problem_kind};
 use crate::files::{Disk, current_dir, join, write_if_changed};
 use crate::parallel::TryCollect;
-use crate::project::{Project, SHARED_LOCK, report_of, roots};
+use crate::project::{Project, RowFacts, SHARED_LOCK, report_of, roots};
 use crate::proto::{DescriptorSet, FileCache, Roots};
-use crate::rows::AnyTypes;
 use crate::table::IdPart;
 use crate::text::printable;
 
@@ -169,7 +168,8 @@ impl Builder {
         let out_dir = join(&package, out_dir.ok_or(BuildError::NoOutDir)?);
         let project = Project::compile(self.load_config(&package)?, &FileCache::default())?;
         project.validate()?;
-        let verdicts = project.judge_before_use()?.verdicts;
+        let judgement = project.judge_before_use()?;
+        let (facts, verdicts) = (RowFacts::of(&judgement), judgement.verdicts);
         for warning in project.warnings().iter().cloned().chain(report_of(&verdicts).warnings()) {
             println!("cargo:warning={}", printable(warning.message()));
         }
@@ -183,7 +183,7 @@ impl Builder {
                     &folder.join(format!("{name}.json")),
                     &verdict.schema().to_json(),
                 )?;
-                match project.encoder_of(verdict.table, AnyTypes::ForRows) {
+                match project.encoder_of(verdict.table, &facts) {
                     Ok(encoder) => write_if_changed(
                         &folder.join(format!("{name}.encoder")),
                         &encoder.to_embedded(),

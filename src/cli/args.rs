@@ -215,12 +215,15 @@ pub(super) struct EncodeArgs {
     /// A table of the config [default: its only one]
     #[arg(value_name = "TABLE", conflicts_with = "message")]
     pub name: Option<String>,
-    /// The messages [default: standard input]
+    /// A file of messages, which is unpacked if its name ends in .gz; may be repeated [default: standard input]
     #[arg(long, value_name = "FILE")]
-    pub input: Option<PathBuf>,
-    /// The form of the messages
-    #[arg(long, value_enum, default_value_t)]
-    pub from: MessageForm,
+    pub input: Vec<PathBuf>,
+    /// The form of the messages [default: binary]
+    #[arg(long, value_enum, value_name = "FORM")]
+    pub from: Option<MessageForm>,
+    /// Skip and count what no column holds, such as a field that the proto lacks
+    #[arg(long)]
+    pub ignore_unknown: bool,
     /// How the rows will reach BigQuery
     #[arg(long, value_enum, default_value_t)]
     pub to: RowForm,
@@ -234,12 +237,21 @@ pub(super) struct EncodeArgs {
     pub project: ProjectArgs,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 pub(super) enum MessageForm {
     /// Each message after its length as a varint
-    #[default]
     Binary,
-    /// One message a line, in protobuf's JSON form
+    /// Each message after its length in four bytes, big-endian
+    Length32,
+    /// TFRecord frames
+    Tfrecord,
+    /// One message a line
+    Base64,
+    /// One message in each file
+    Message,
+    /// One message in each file, in protobuf's text format
+    Text,
+    /// JSON objects in any layout, or one array of them
     Json,
 }
 

@@ -1,139 +1,137 @@
 //! `encode`: opens the files, and writes what the stream gives.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use same_file::Handle;
 
 use super::args::{EncodeArgs, MessageForm, RowForm};
-use super::{Exit, UsageError, output};
+use super::rejects::Rejects;
+use super::{Exit, output};
 use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files::FileError;
-use crate::rows::{AnyTypes, Event, InputFormat, RowFormat, Stream};
-use crate::source::shown;
+use crate::rows::{Encoder, Event, InputFormat, RowFormat, Stream};
 use crate::text::counted;
 
-const MOST_REJECTS_SHOWN: usize = 10;
+const MOST_REJECTS_SHOWN: u64 = 10;
 
 pub(super) fn run(mut args: EncodeArgs) -> Result<Exit> {
-    args.project.only.extend(args.name);
-    let (from, any_types) = match args.from {
-        MessageForm::Binary => (InputFormat::Binary, AnyTypes::ForRows),
-        MessageForm::Json => (InputFormat::Json, AnyTypes::ForJsonInput),
-    };
-    let to = match args.to {
+    args.project.only.extend(args.name.take());
+    if args.input.is_empty() {
+        args.input.push("-".into());
+    }
+    // The project's warnings are about descriptions and other writers, so none bears on these rows.
+    let project = args.project.builder().load()?;
+    let mut encoder = project.encoder(project.only_table()?.name())?;
+    if args.ignore_unknown {
+        encoder = encoder.ignoring_unknown();
+    }
+    let size = total_size(&args.input)?;
+    let mut rejects =
+        args.rejects.clone().map(|path| Rejects::create(path, &args.input)).transpose()?;
+    let mut stream = start(&encoder, &args)?;
+
+    // Where each file is one message, only the warnings tell which files were bad.
+    let is_whole_files = args.from.is_some_and(|form| input_format(form).is_whole_input());
+    let most_shown = if is_whole_files { u64::MAX } else { MOST_REJECTS_SHOWN };
+    let progress = progress_bar(size);
+    let result = write(&mut stream, rejects.as_mut(), most_shown, &progress);
+    progress.finish_and_clear();
+    if stream.rows_with_unknown_fields() > 0 {
+        let rows = counted(stream.rows_with_unknown_fields() as usize, "row");
+        output::warn(&Diagnostic {
+            help: Some("run without --ignore-unknown to have them named".to_owned()),
+            ..Diagnostic::new(format!("{rows} had unknown fields, which were skipped"))
+        });
+    }
+    let Some(rejects) = rejects else { return result.map(|_| Exit::Fine) };
+    let has_bad_rows = rejects.count > 0;
+    let finished = rejects.finish(&stream, matches!(result, Ok(Ending::InputEnded)));
+    result.and(finished).map(|()| if has_bad_rows { Exit::Refused } else { Exit::Fine })
+}
+
+/// Fails for a file that is not there, before any row is written. The size of a pipe is not known,
+/// and nor is that of a packed file's contents.
+fn total_size(inputs: &[PathBuf]) -> Result<Option<u64>> {
+    let mut total = Some(0);
+    for path in inputs {
+        let mut size = None;
+        if path != "-" {
+            let metadata =
+                path.metadata().map_err(|cause| FileError::Read { path: path.clone(), cause })?;
+            let is_packed = path.extension().is_some_and(|extension| extension == "gz");
+            size = (metadata.is_file() && !is_packed).then_some(metadata.len());
+        }
+        total = total.zip(size).map(|(total, size)| total + size);
+    }
+    Ok(total)
+}
+
+fn start(encoder: &Encoder, args: &EncodeArgs) -> Result<Stream> {
+    let mut stream = encoder.stream().to(match args.to {
         RowForm::Load => RowFormat::Load,
         RowForm::InsertAll => RowFormat::InsertAll,
         RowForm::StorageWrite => RowFormat::StorageWrite,
-    };
-    // The project's warnings are about descriptions and other writers, so none bears on these rows.
-    let project = args.project.builder().load()?;
-    let encoder = project.checked_encoder(project.only_table()?, any_types)?;
-
-    let path = args.input.as_deref().filter(|path| *path != "-");
-    let file = path.map(open).transpose()?;
-    let size = file.as_ref().and_then(|file| file.metadata().ok()).map(|metadata| metadata.len());
-    let mut rejects = args.rejects.map(|rejects| Rejects::create(rejects, path)).transpose()?;
-    let input: Box<dyn Read + Send> = match file {
-        Some(file) => Box::new(file),
-        None => Box::new(io::stdin()),
-    };
-    let threads = args
-        .threads
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let mut stream = Stream::start(&encoder, input, from, to, threads)?;
-
-    let progress = progress_bar(size);
-    let result = write(&mut stream, rejects.as_mut(), &progress);
-    progress.finish_and_clear();
-    let with_unknown_fields = stream.counts.rows_with_unknown_fields as usize;
-    if with_unknown_fields > 0 {
-        output::warn(&Diagnostic {
-            help: Some(
-                "the writer may have a newer proto: add its fields, and apply them before you load"
-                    .to_owned(),
-            ),
-            ..Diagnostic::new(format!(
-                "{} had unknown fields, which were skipped",
-                counted(with_unknown_fields, "row")
-            ))
-        });
+    });
+    if let Some(form) = args.from {
+        stream = stream.from(input_format(form));
     }
-    result?;
-    let Some(rejects) = rejects.filter(|rejects| rejects.count > 0) else { return Ok(Exit::Fine) };
-    let total = counted(stream.counts.rows as usize, "row");
-    output::note(&format!("{} of {total} went to {}.", rejects.count, shown(&rejects.path)));
-    Ok(Exit::Refused)
+    if let Some(threads) = args.threads.and_then(|threads| NonZeroUsize::new(threads.into())) {
+        stream = stream.threads(threads);
+    }
+    for path in &args.input {
+        stream = if path == "-" { stream.reader(io::stdin()) } else { stream.file(path) };
+    }
+    stream.start()
 }
 
-fn open(path: &Path) -> Result<File> {
-    File::open(path).map_err(|cause| FileError::Read { path: path.into(), cause }.into())
+fn input_format(form: MessageForm) -> InputFormat {
+    match form {
+        MessageForm::Binary => InputFormat::Binary,
+        MessageForm::Length32 => InputFormat::Length32,
+        MessageForm::Tfrecord => InputFormat::TfRecord,
+        MessageForm::Base64 => InputFormat::Base64,
+        MessageForm::Message => InputFormat::Message,
+        MessageForm::Text => InputFormat::Text,
+        MessageForm::Json => InputFormat::Json,
+    }
+}
+
+enum Ending {
+    InputEnded,
+    OutputClosed,
 }
 
 fn write(
     stream: &mut Stream,
     mut rejects: Option<&mut Rejects>,
+    most_shown: u64,
     progress: &ProgressBar,
-) -> Result<()> {
+) -> Result<Ending> {
     let mut out = io::stdout().lock();
-    while let Some(event) = stream.next_event()? {
-        match (event, &mut rejects) {
+    while let Some(event) = stream.next() {
+        match (event?, &mut rejects) {
             (Event::Rows(rows), _) => {
                 if let Err(error) = out.write_all(&rows).and_then(|()| out.flush()) {
-                    return output::finish(Err(error));
+                    return output::finish(Err(error)).map(|()| Ending::OutputClosed);
                 }
-                progress.set_position(stream.counts.input_bytes);
+                progress.set_position(stream.input_bytes());
             }
             (Event::BadRow(_, error), None) => return Err(error),
             (Event::BadRow(bytes, error), Some(rejects)) => {
-                rejects.add(&bytes, &error, progress)?
+                rejects.count += 1;
+                if rejects.count <= most_shown {
+                    progress.suspend(|| output::warn(&error.diagnostic()));
+                }
+                rejects.write(&bytes)?;
             }
             (Event::MoreOfBadRow(bytes), Some(rejects)) => rejects.write(&bytes)?,
             (Event::MoreOfBadRow(_), None) => {}
         }
     }
-    Ok(())
-}
-
-struct Rejects {
-    path: PathBuf,
-    file: File,
-    count: usize,
-}
-
-impl Rejects {
-    fn create(path: PathBuf, input: Option<&Path>) -> Result<Self> {
-        // Only a plain file is emptied by being created, and opening a pipe to compare it would wait.
-        if path.is_file()
-            && let Ok(own) = Handle::from_path(&path)
-        {
-            let input =
-                input.filter(|input| input.is_file()).map_or_else(Handle::stdin, Handle::from_path);
-            if [input, Handle::stdout()].into_iter().flatten().any(|other| other == own) {
-                return Err(UsageError::RejectsOverwrite(path).into());
-            }
-        }
-        let file =
-            File::create(&path).map_err(|cause| FileError::Write { path: path.clone(), cause })?;
-        Ok(Self { path, file, count: 0 })
-    }
-
-    fn add(&mut self, bytes: &[u8], error: &Error, progress: &ProgressBar) -> Result<()> {
-        self.count += 1;
-        if self.count <= MOST_REJECTS_SHOWN {
-            progress.suspend(|| output::warn(&error.diagnostic()));
-        }
-        self.write(bytes)
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file
-            .write_all(bytes)
-            .map_err(|cause| FileError::Write { path: self.path.clone(), cause }.into())
-    }
+    Ok(Ending::InputEnded)
 }
 
 /// Drawn only on a terminal, and not where the rows go to it too.

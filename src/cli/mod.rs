@@ -11,6 +11,7 @@ mod offline;
 mod output;
 mod project;
 mod pull_request;
+mod rejects;
 mod reports;
 mod setup;
 

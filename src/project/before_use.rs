@@ -1,13 +1,11 @@
 //! The verdict against the files as they are, for whoever is about to use the tables.
 
-use std::sync::PoisonError;
-
 use super::Project;
 use super::baseline::Conflicts;
 use super::evidence::Evidence;
 use super::verdict::{Judgement, Verdict};
 use crate::error::Result;
-use crate::evolve::{Change, Refusal, Report, TableReport, Target};
+use crate::evolve::{Refusal, Report, TableReport, Target};
 use crate::lock::Requests;
 
 impl Project {
@@ -27,30 +25,11 @@ impl Project {
         Ok(judgement)
     }
 
-    fn judge_against_files(&self) -> Result<Judgement<'_>> {
+    pub(super) fn judge_against_files(&self) -> Result<Judgement<'_>> {
         if self.config.schema_dir.is_none() {
             return Ok(self.unjudged());
         }
         self.judge(&Evidence::of_files(self, Conflicts::Refuse)?, &Requests::default())
-    }
-
-    /// Fails if a change of this table is refused. The project is judged once for all its tables.
-    pub(super) fn refuse_unsafe(&self, table: &str) -> Result<()> {
-        let mut known = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-        let report = match &*known {
-            Some(report) => report,
-            None => known.insert(report_of(&self.judge_against_files()?.verdicts)),
-        };
-        match report.tables.iter().find(|own| own.table == table) {
-            Some(own) if own.changes.iter().any(Change::is_refused) => {
-                Err(Refusal::Unsafe(Report { tables: vec![own.clone()] }).into())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn forget_refusals(&self) {
-        *self.refusals.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 

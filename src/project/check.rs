@@ -116,7 +116,7 @@ impl Project {
         let (report, mut written) = (review.report(), Vec::new());
         requests.refuse_unmatched(&report)?;
         if let Some(update) = review.update.filter(|_| !report.is_refused()) {
-            self.forget_refusals();
+            self.forget_row_facts();
             written = update.write(&review.judgement.verdicts)?;
         }
         // Freeing thousands of schemas on one core would be felt.

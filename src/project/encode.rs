@@ -1,10 +1,68 @@
 //! The encoders of a project's tables.
 
-use super::{Project, ProjectTable};
-use crate::config::ConfigError;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock, PoisonError};
+
+use super::verdict::Judgement;
+use super::{Project, ProjectTable, open_workspace, report_of};
+use crate::config::{Config, ConfigError};
 use crate::error::Result;
-use crate::rows::{AnyTypes, Encoder};
-use crate::text::suggest;
+use crate::evolve::{Change, Refusal, Report};
+use crate::files::Disk;
+use crate::lock::{Protection, Reason, SharedFacts, protections_in};
+use crate::rows::{Encoder, FormerFields, PayloadTypes, Plan, ProtectedTypes, Table};
+use crate::schema::{ByName, Schema};
+use crate::text::{dotted, suggest};
+
+/// What the encoders take from a judgement of the project, which is made once for all its tables.
+pub(crate) struct RowFacts {
+    report: Report,
+    former: FormerFields,
+    protections: Vec<Protection>,
+    /// This takes a search of all the protos, so it waits until a table turns out to hold an `Any`.
+    protected_types: OnceLock<Result<Arc<ProtectedTypes>>>,
+}
+
+impl RowFacts {
+    pub fn of(judgement: &Judgement) -> Self {
+        let mut former = FormerFields::default();
+        for verdict in &judgement.verdicts {
+            add_former_fields(&verdict.facts.columns, verdict.table.schema(), &mut former);
+        }
+        for (ty, facts) in judgement.shared.types.iter().filter(|(ty, _)| !ty.is_enum()) {
+            for (field, _) in facts.members.iter().filter(|(_, state)| state.is_removed) {
+                former
+                    .entry(ty.name().clone())
+                    .or_default()
+                    .push((field.number, field.name.clone()));
+            }
+        }
+        let protections = judgement.shared.protected.keys().cloned().collect();
+        Self {
+            report: report_of(&judgement.verdicts),
+            former,
+            protections,
+            protected_types: OnceLock::new(),
+        }
+    }
+}
+
+/// Notes the fields of a RECORD's retired columns, under the name that its message has today.
+fn add_former_fields(recorded: &Schema, today: &Schema, former: &mut FormerFields) {
+    let Some(message) = &today.origin else { return };
+    let columns = ByName::new(today);
+    for column in &recorded.columns {
+        match (columns.get(&column.name), column.source()) {
+            (Some(own), _) => add_former_fields(&column.fields, &own.fields, former),
+            (None, Some(source)) => {
+                let fields = former.entry(message.name.clone()).or_default();
+                fields.push((source.number, source.field.clone()));
+                fields.extend(column.past().former_fields.iter().cloned());
+            }
+            (None, None) => {}
+        }
+    }
+}
 
 impl Project {
     /// The encoder for the table with this key, which honours every override.
@@ -13,41 +71,77 @@ impl Project {
     /// checked against the files in `schema_dir`, and an unsafe change is an error of kind
     /// [`Refused`](crate::ErrorKind::Refused).
     pub fn encoder(&self, table: &str) -> Result<Encoder> {
-        self.checked_encoder(self.named(table)?, AnyTypes::ForRows)
-    }
-
-    /// Encodes every message of `input` on all cores, as `encode` does.
-    #[cfg(feature = "streams")]
-    pub fn stream(
-        &self,
-        table: &str,
-        input: impl std::io::Read + Send + 'static,
-        from: crate::rows::InputFormat,
-        to: crate::rows::RowFormat,
-    ) -> Result<crate::rows::Stream> {
-        let encoder = self.checked_encoder(self.named(table)?, AnyTypes::ForJsonInput)?;
-        crate::rows::Stream::start(&encoder, input, from, to, rayon::current_num_threads())
-    }
-
-    fn named(&self, table: &str) -> Result<&ProjectTable> {
-        self.table(table).ok_or_else(|| {
+        let Some(table) = self.table(table) else {
             let help = suggest(table, self.tables.iter().map(ProjectTable::name));
-            ConfigError::UnknownTable { name: table.to_owned(), help }.into()
+            return Err(ConfigError::UnknownTable { name: table.to_owned(), help }.into());
+        };
+        let facts = self.row_facts()?;
+        if let Some(own) = facts.report.tables.iter().find(|own| own.table == table.name())
+            && own.changes.iter().any(Change::is_refused)
+        {
+            return Err(Refusal::Unsafe(Report { tables: vec![own.clone()] }).into());
+        }
+        self.encoder_of(table, &facts)
+    }
+
+    fn row_facts(&self) -> Result<Arc<RowFacts>> {
+        let mut known = self.row_facts.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match &*known {
+            Some(facts) => facts.clone(),
+            None => known.insert(Arc::new(RowFacts::of(&self.judge_against_files()?))).clone(),
         })
     }
 
-    pub(crate) fn checked_encoder(
-        &self,
-        table: &ProjectTable,
-        any_types: AnyTypes,
-    ) -> Result<Encoder> {
-        self.refuse_unsafe(table.name())?;
-        self.encoder_of(table, any_types)
+    pub(super) fn forget_row_facts(&self) {
+        *self.row_facts.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// For a table that has been judged already.
-    pub(crate) fn encoder_of(&self, table: &ProjectTable, any_types: AnyTypes) -> Result<Encoder> {
-        let with_neighbours = || self.workspace()?.link_with_neighbours(table.message());
-        Encoder::of_table(&self.linked, table.root, &table.schema, any_types, with_neighbours)
+    pub(crate) fn encoder_of(&self, table: &ProjectTable, facts: &RowFacts) -> Result<Encoder> {
+        let (linked, mapping) = (&self.linked, &self.config.mapping);
+        let plan = Plan::new(
+            &Table {
+                linked,
+                root: table.root,
+                schema: &table.schema,
+                mapping,
+                former: &facts.former,
+            },
+            || self.workspace()?.link_with_neighbours(table.message()),
+            || self.protected_types(facts),
+        )?;
+        let Config { folder, sources, .. } = &self.config;
+        let config =
+            Config { folder: folder.clone(), sources: sources.clone(), ..Config::default() };
+        let (root, cache) = (table.message().to_owned(), self.cache.clone());
+        let search =
+            move |name: &str| open_workspace(&config, &Disk, &cache)?.0.link_payload(&root, name);
+        Ok(Encoder::of_plan(plan, PayloadTypes::found_by(search)))
+    }
+
+    fn protected_types(&self, facts: &RowFacts) -> Result<Arc<ProtectedTypes>> {
+        if let Some(known) = facts.protected_types.get() {
+            return known.clone();
+        }
+        // `get_or_init` would deadlock if rayon gave this thread another table's job meanwhile.
+        let found = self.find_protected_types(&facts.protections);
+        facts.protected_types.get_or_init(|| found).clone()
+    }
+
+    fn find_protected_types(&self, recorded: &[Protection]) -> Result<Arc<ProtectedTypes>> {
+        let others = self.compile_unselected(&SharedFacts::default())?;
+        let tables = self.tables.iter().chain(others.iter().flat_map(|others| &others.tables));
+        let declared: Vec<_> = tables.flat_map(|table| protections_in(table.schema())).collect();
+        let mut fields = BTreeMap::new();
+        for Protection { field, reason } in recorded.iter().chain(&declared) {
+            if *reason != Reason::Redacted {
+                fields.insert(field.message.to_string(), dotted(&field.message, &field.name));
+            }
+        }
+        let mapping = &self.config.mapping;
+        let is_protected =
+            |name: &str| fields.contains_key(name) || mapping.fields.contains_key(name);
+        let linked = self.workspace()?.link_near_protected(&is_protected)?;
+        Ok(Arc::new(ProtectedTypes::new(linked, mapping, &fields)))
     }
 }

@@ -26,7 +26,6 @@ use crate::compile::compile_message;
 use crate::config::{Config, ConfigError, Entry, Env, SetSource, entries, unused_keys};
 use crate::diagnostic::{Diagnostic, without_repeats};
 use crate::error::{Error, Problem, Result, problem_kind};
-use crate::evolve::Report;
 use crate::files::{Disk, Files};
 use crate::git::Revision;
 use crate::parallel::TryCollect;
@@ -38,8 +37,8 @@ pub use check::{Check, Compared, Generated};
 pub use export::{Export, Format};
 use table_files::TablePaths;
 pub(crate) use {
-    before_use::report_of, builder::table_name_of, check::Review, evidence::Evidence,
-    table_files::SHARED_LOCK, verdict::Verdict,
+    before_use::report_of, builder::table_name_of, check::Review, encode::RowFacts,
+    evidence::Evidence, table_files::SHARED_LOCK, verdict::Verdict,
 };
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -145,8 +144,8 @@ pub struct Project {
     generate_arguments: Vec<String>,
     /// The `--only` and `--exclude` that it was loaded with.
     selection_arguments: Vec<String>,
-    /// What the files on disk refuse, once an encoder has asked. `generate` makes it ask again.
-    refusals: Mutex<Option<Report>>,
+    /// What the files on disk say, once an encoder has asked. `generate` makes it ask again.
+    row_facts: Mutex<Option<Arc<RowFacts>>>,
 }
 
 impl Project {
@@ -265,7 +264,7 @@ impl Project {
             staged,
             generate_arguments: Vec::new(),
             selection_arguments: Vec::new(),
-            refusals: Mutex::default(),
+            row_facts: Mutex::default(),
         })
     }
 

@@ -141,7 +141,7 @@ impl Project {
 
     /// A table that is not selected still protects its fields in those that are, and may show what a
     /// protected message is called now.
-    fn compile_unselected(&self, baseline: &SharedFacts) -> Result<Option<Compilation>> {
+    pub(super) fn compile_unselected(&self, baseline: &SharedFacts) -> Result<Option<Compilation>> {
         if !baseline.protected.is_empty()
             && !self.unselected.is_empty()
             && let Ok(all) = compile_entries(&self.workspace()?, self.unselected.clone())

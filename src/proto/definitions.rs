@@ -202,6 +202,11 @@ impl Builder<'_> {
             fields,
             reserved_names: proto.reserved_name.into(),
             reserved_numbers: reserved_numbers.into(),
+            extension_numbers: proto
+                .extension_range
+                .iter()
+                .map(|range| range.start()..range.end())
+                .collect(),
             is_map_entry,
             uses_editions: self.syntax == Syntax::Editions,
             comments,

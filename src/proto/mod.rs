@@ -23,6 +23,7 @@ pub(crate) mod options;
 mod origin;
 mod outline;
 mod parts;
+mod payloads;
 mod roots;
 mod scalar;
 mod scope;

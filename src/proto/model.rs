@@ -87,6 +87,7 @@ pub(crate) struct Message {
     pub reserved_names: Arc<[String]>,
     /// In order of their starts.
     pub reserved_numbers: Arc<[Range<i32>]>,
+    pub extension_numbers: Vec<Range<i32>>,
     /// The message was made for a `map` field, and holds its `key` and `value`.
     pub is_map_entry: bool,
     pub uses_editions: bool,

@@ -91,42 +91,12 @@ impl<'a> Workspace<'a> {
         })
     }
 
-    fn well_known_files(&self) -> Result<Vec<Arc<File>>> {
+    pub(super) fn well_known_files(&self) -> Result<Vec<Arc<File>>> {
         let mut files = Vec::new();
         for file in ["any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers"] {
             files.extend(self.0.import(&format!("google/protobuf/{file}.proto"))?);
         }
         Ok(files)
-    }
-
-    /// Links the message first, and then all that an `Any` inside it can be expected to hold: the
-    /// messages of its file and of that file's imports, and Google's well-known types.
-    pub fn link_with_neighbours(&self, name: &str) -> Result<Linked> {
-        let mut starts = search::find(&self.0, &[Wanted { name, position: None }])?;
-        starts.extend(self.well_known_files()?);
-        let graph = ImportGraph::load(&self.0, &starts)?;
-        let root = (graph.starts[0], name);
-        // Many files import descriptor.proto, but only to declare options.
-        let holds_payloads = |id: &usize| {
-            graph.files[*id].definitions().is_ok()
-                && !graph.files[*id].source.path.ends_with("google/protobuf/descriptor.proto")
-        };
-        let neighbours = (0..graph.files.len()).filter(holds_payloads);
-        let neighbours: Vec<_> = neighbours
-            .flat_map(|id| {
-                graph.files[id].outline.messages.iter().map(move |name| (id, name.as_str()))
-            })
-            .collect();
-        link::link(&self.0, &graph, [root].into_iter().chain(neighbours.iter().copied())).or_else(
-            |_| {
-                // No table depends on these, so one that cannot be linked is only left unknown.
-                let linkable = neighbours
-                    .iter()
-                    .copied()
-                    .filter(|one| link::link(&self.0, &graph, [*one].into_iter()).is_ok());
-                link::link(&self.0, &graph, [root].into_iter().chain(linkable))
-            },
-        )
     }
 
     /// Whether some file declares the message. It is an error if that cannot be told.

@@ -40,6 +40,10 @@ impl<'a> Cursor<'a> {
         Self { bytes: &input[..span.end], at: span.start }
     }
 
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
     #[inline]
     pub fn is_at_end(&self) -> bool {
         self.at >= self.bytes.len()

@@ -5,7 +5,7 @@
 //! stack that is reused, so nothing is allocated for a row.
 
 use super::cursor::{Bits, Cursor};
-use super::fault::{Cause, Result};
+use super::fault::{Cause, Fault, Result};
 use super::limits::{MAX_DEPTH, MAX_ITEMS};
 use super::types::{Cardinality, Field, Kind, Message, Shape, Types, WireType};
 use crate::proto::Scalar;
@@ -73,10 +73,11 @@ pub(super) enum Datum<'a> {
 
 pub(super) struct Decoder<'a> {
     pub types: &'a Types,
-    input: &'a [u8],
+    pub input: &'a [u8],
     slots: &'a mut Vec<Slot>,
     depth: usize,
-    pub has_unknown_fields: bool,
+    /// The first part of the message that is in no column, unless it was left out on purpose.
+    pub skipped: Option<Fault>,
 }
 
 impl<'a> Decoder<'a> {
@@ -84,7 +85,7 @@ impl<'a> Decoder<'a> {
         // The first slot is never used, so that an index of zero can mean none.
         slots.clear();
         slots.push(Slot::default());
-        Self { types, input, slots, depth: 0, has_unknown_fields: false }
+        Self { types, input, slots, depth: 0, skipped: None }
     }
 
     pub fn open(&mut self, message: &Message, mut item: Item) -> Result<Frame> {
@@ -133,11 +134,10 @@ impl<'a> Decoder<'a> {
                     }
                     self.set(base + index, field, bits)?;
                 }
-                Some((index, field)) if wire_type == WireType::Length && is_packable(field) => {
+                Some((index, field)) if field.takes(wire_type) => {
                     self.append(base + index, bits, State::Packed)?;
                 }
-                // A known number with another wire type is an unknown field too.
-                _ => self.has_unknown_fields = true,
+                _ => self.skip_number(message, number),
             }
         }
         Ok(())
@@ -145,8 +145,23 @@ impl<'a> Decoder<'a> {
 
     /// Notes that a part of the message is in no column.
     #[cold]
-    pub fn skip(&mut self, _: impl FnOnce() -> Cause) {
-        self.has_unknown_fields = true;
+    pub fn skip(&mut self, cause: impl FnOnce() -> Cause) {
+        self.skipped.get_or_insert_with(|| cause().into());
+    }
+
+    /// The same for a value that no field of the message takes.
+    #[cold]
+    pub fn skip_number(&mut self, message: &Message, number: u32) {
+        let name = || message.name.clone();
+        match message.find(number) {
+            Some((_, field)) if field.is_ignored => {}
+            Some(_) => self.skip(|| Cause::OtherWireType { message: name(), number }),
+            None if message.has_retired(number) => {}
+            None if message.extension_numbers.iter().any(|range| range.contains(&number)) => {
+                self.skip(|| Cause::Extension { message: name(), field: number.to_string() })
+            }
+            None => self.skip(|| Cause::UnknownNumber { message: name(), number }),
+        }
     }
 
     /// Setting one member of a oneof clears the one before.
@@ -221,7 +236,7 @@ impl<'a> Decoder<'a> {
                             *value = bits;
                         }
                     }
-                    _ => self.has_unknown_fields = true,
+                    _ => self.skip_number(message, number),
                 }
             }
             piece = self.next_piece(item);
@@ -312,8 +327,4 @@ impl<'a> Decoder<'a> {
             Kind::Scalar(Double) => Datum::Double(f64::from_bits(wide)),
         }
     }
-}
-
-fn is_packable(field: &Field) -> bool {
-    field.cardinality == Cardinality::Repeated && !matches!(field.kind, Kind::Message(_))
 }

@@ -4,23 +4,23 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use prost_reflect::MessageDescriptor;
-use serde::{Deserialize, Serialize};
 
 use super::cursor::Bits;
 use super::decoder::{Decoder, Slot};
 use super::descriptor;
 use super::fast_copy::with_spare_window;
-use super::fault::{self, Cause};
+use super::fault::{self, Cause, Fault};
 use super::limits::MAX_MESSAGE_BYTES;
 use super::output::{Json, Output, RowFormat};
-use super::plan::Record;
+use super::payload_types::PayloadTypes;
+use super::protected::ProtectedTypes;
 use super::row::Row;
 use super::storage_write::StorageWrite;
-use super::types::Types;
-use crate::compile::{Profile, compile_alone};
+use super::table_plan::{Plan, Table};
+use super::types_builder::FormerFields;
+use crate::compile::{Mapping, Profile, compile_alone};
 use crate::error::Result;
-use crate::proto::{DescriptorSet, Linked, TypeId, Workspace};
-use crate::schema::Schema;
+use crate::proto::{DescriptorSet, Workspace};
 
 /// Turns messages into rows of one table. It is cheap to clone, and threads may share it.
 ///
@@ -34,52 +34,35 @@ use crate::schema::Schema;
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
 #[derive(Clone, derive_more::Debug)]
-#[debug("Encoder({})", _0.types.messages[0].name)]
-pub struct Encoder(pub(super) Arc<Plan>);
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub types: Types,
-    root: Record,
-    /// `root` with the pseudo-columns, where the message has fields for any.
-    storage_write_root: Option<Record>,
+#[debug("Encoder({})", plan.types.messages[0].name)]
+pub struct Encoder {
+    pub(super) plan: Arc<Plan>,
+    unknown: Unknown,
+    /// Finds the type of an `Any` in JSON or text input, where the plan lacks it.
+    pub(super) payloads: Arc<PayloadTypes>,
 }
 
-impl Plan {
-    fn new(mut types: Types, schema: &Schema) -> Result<Self> {
-        let mut storage_write_root = None;
-        if let Some(origin) =
-            schema.origin.as_ref().filter(|origin| !origin.pseudo_columns.is_empty())
-        {
-            for column in &origin.pseudo_columns {
-                types.omit_when_empty(column.source().map_or(0, |source| source.number));
-            }
-            let columns = [&schema.columns[..], &origin.pseudo_columns].concat();
-            storage_write_root = Some(Record::of(&types, 0, &Schema::new(columns), "")?);
-        }
-        Ok(Self { root: Record::of(&types, 0, schema, "")?, storage_write_root, types })
-    }
-
-    fn storage_write_root(&self) -> &Record {
-        self.storage_write_root.as_ref().unwrap_or(&self.root)
-    }
+/// What becomes of a message with a part that no column holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unknown {
+    Refuse,
+    Skip,
 }
 
 /// What was noticed while a row was encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Encoded {
-    /// The message had fields that its type does not declare, and the row lacks them.
+    /// The row lacks a part of the message. Only an encoder that is
+    /// [`ignoring_unknown`](Encoder::ignoring_unknown) writes such a row.
     pub has_unknown_fields: bool,
 }
 
-/// Where an encoder must know what an `Any` holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum AnyTypes {
-    /// In a column that stores it as JSON.
-    ForRows,
-    /// Also in JSON input.
-    ForJsonInput,
+impl Encoded {
+    /// What was noticed in either of two steps.
+    pub(super) fn and(self, other: Self) -> Self {
+        Self { has_unknown_fields: self.has_unknown_fields || other.has_unknown_fields }
+    }
 }
 
 /// Memory that each thread keeps from one row to the next.
@@ -91,7 +74,7 @@ pub(super) struct Scratch {
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    pub(super) static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
 
 impl Encoder {
@@ -99,32 +82,46 @@ impl Encoder {
     ///
     /// For a table with overrides, use [`Project::encoder`](crate::Project::encoder).
     pub fn new(message: &MessageDescriptor, profile: Profile) -> Result<Self> {
-        let workspace = Workspace::of_set(Arc::new(DescriptorSet::of_message(message)?));
+        let set = Arc::new(DescriptorSet::of_message(message)?);
+        let workspace = Workspace::of_set(set.clone());
         let (linked, schema) = compile_alone(&workspace, message.full_name(), profile)?;
-        Self::of_table(&linked, linked.roots[0], &schema, AnyTypes::ForRows, || {
-            workspace.link_with_neighbours(message.full_name())
-        })
+        let (mapping, former) = (&Mapping::default(), &FormerFields::default());
+        let table =
+            Table { linked: &linked, root: linked.roots[0], schema: &schema, mapping, former };
+        let protected = || {
+            let linked = workspace.link_near_protected(&|_| false)?;
+            Ok(Arc::new(ProtectedTypes::new(linked, mapping, &Default::default())))
+        };
+        let plan =
+            Plan::new(&table, || workspace.link_with_neighbours(message.full_name()), protected)?;
+        let root = message.full_name().to_owned();
+        Ok(Self::of_plan(
+            plan,
+            PayloadTypes::found_by(move |name| {
+                Workspace::of_set(set.clone()).link_payload(&root, name)
+            }),
+        ))
     }
 
-    /// `with_neighbours` links more messages, and is called only if an `Any` needs them.
-    pub(crate) fn of_table(
-        linked: &Linked,
-        root: TypeId,
-        schema: &Schema,
-        any_types: AnyTypes,
-        with_neighbours: impl FnOnce() -> Result<Linked>,
-    ) -> Result<Self> {
-        let mut own = Plan::new(Types::of(linked, &[root]), schema)?;
-        let starts = if any_types == AnyTypes::ForRows {
-            own.root.messages_stored_as_json(&own.types)
-        } else {
-            vec![0]
-        };
-        if own.types.reaches_any(starts) {
-            let linked = with_neighbours()?;
-            own = Plan::new(Types::of(&linked, &linked.roots), schema)?;
+    pub(crate) fn of_plan(plan: Plan, payloads: PayloadTypes) -> Self {
+        Self { plan: Arc::new(plan), unknown: Unknown::Refuse, payloads: Arc::new(payloads) }
+    }
+
+    /// The same encoder, except that it skips what no column holds, as `--ignore-unknown` does.
+    ///
+    /// By default a field that the proto lacks, an extension, or a part that the profile has no column
+    /// for makes a message a bad row.
+    #[must_use]
+    pub fn ignoring_unknown(&self) -> Self {
+        Self { unknown: Unknown::Skip, ..self.clone() }
+    }
+
+    /// Refuses or reports what was skipped, as this encoder is set to.
+    pub(super) fn judge_skipped(&self, skipped: Option<Fault>) -> fault::Result<Encoded> {
+        match skipped {
+            Some(fault) if self.unknown == Unknown::Refuse => Err(fault),
+            skipped => Ok(Encoded { has_unknown_fields: skipped.is_some() }),
         }
-        Ok(Self(Arc::new(own)))
     }
 
     /// Appends the row of one encoded message to `out`, with no line break or length around it.
@@ -149,7 +146,7 @@ impl Encoder {
     ///
     /// It is given as bytes since `prost_types` would drop its `column_name` options.
     pub fn descriptor(&self) -> Vec<u8> {
-        descriptor::encode(&self.0.types, self.0.storage_write_root())
+        descriptor::encode(&self.plan.types, self.plan.storage_write_root())
     }
 
     pub(super) fn encode_with(
@@ -189,18 +186,32 @@ impl Encoder {
     ) -> fault::Result<Encoded> {
         let whole = Bits::of_span(0, message.len()).into();
         let input = with_spare_window(message, &mut scratch.padded);
-        let decoder = Decoder::new(&self.0.types, input, &mut scratch.slots);
-        let mut row = Row { output, decoder, start: out.len(), out, text: &mut scratch.text };
-        match output.format() {
-            RowFormat::Load | RowFormat::InsertAll => row.record(&self.0.root, whole)?,
-            RowFormat::StorageWrite => row.columns(self.0.storage_write_root(), whole)?,
+        let decoder = Decoder::new(&self.plan.types, input, &mut scratch.slots);
+        let mut row = Row {
+            output,
+            decoder,
+            start: out.len(),
+            out,
+            text: &mut scratch.text,
+            type_url: Bits::default(),
+            hollows: &self.plan.hollows,
+        };
+        let written = match output.format() {
+            RowFormat::Load | RowFormat::InsertAll => row.record(&self.plan.root, whole),
+            RowFormat::StorageWrite => row.columns(self.plan.storage_write_root(), whole),
+        };
+        match written {
+            Err(fault) if fault.is_not_a_message() => Err(fault),
+            // Another message's fields explain why a value is missing or does not fit, so they come first.
+            _ => self
+                .judge_skipped(row.decoder.skipped)
+                .and_then(|encoded| written.map(|()| encoded)),
         }
-        Ok(Encoded { has_unknown_fields: row.decoder.has_unknown_fields })
     }
 
     /// The form in which a build script hands an encoder to its crate.
     pub(crate) fn to_embedded(&self) -> String {
-        serde_json::to_string(&*self.0).expect("every key is a string")
+        serde_json::to_string(&*self.plan).expect("every key is a string")
     }
 
     /// Only for the code that [`include_encoders!`](crate::include_encoders) brings in.
@@ -209,6 +220,6 @@ impl Encoder {
         let mut plan: Plan = serde_json::from_str(json)
             .expect("the build script must use the same bqschemaupdater as its crate");
         plan.types.index();
-        Self(Arc::new(plan))
+        Self::of_plan(plan, PayloadTypes::default())
     }
 }

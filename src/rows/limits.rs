@@ -8,3 +8,7 @@ pub(super) const MAX_ROW_MIB: usize = 256;
 pub(super) const MAX_DEPTH: usize = 100;
 /// List items that are not packed, in the messages that are open at one time.
 pub(super) const MAX_ITEMS: usize = 1 << 24;
+/// One less than serde_json takes, so that the fault is ours and can name the limit.
+pub(super) const MAX_JSON_DEPTH: usize = 126;
+/// prost-reflect's parser takes up to 200 bytes of memory for each byte of the text format.
+pub(super) const MAX_TEXT_MIB: usize = 4;

@@ -8,6 +8,8 @@ use super::json_text::{
     push_string_at_start, utf8,
 };
 use super::limits::MAX_ROW_MIB;
+use super::message_bytes::MessageBytes;
+use super::protected::Access;
 use super::time::{self, Duration, Precision};
 use super::types::{Cardinality, Field, Kind, Message, Shape};
 use crate::compile::json_name;
@@ -16,6 +18,7 @@ use crate::proto::Scalar;
 pub(super) struct MessageJson<'w, 'a> {
     pub decoder: &'w mut Decoder<'a>,
     pub out: &'w mut Vec<u8>,
+    pub access: Access,
 }
 
 impl<'a> MessageJson<'_, 'a> {
@@ -57,6 +60,7 @@ impl<'a> MessageJson<'_, 'a> {
     fn members(&mut self, message: &Message, frame: Frame) -> Result {
         for (index, field) in message.fields.iter().enumerate() {
             let item = match self.decoder.get(frame, index) {
+                _ if field.is_ignored => continue,
                 // An entry that stands alone always has its key and its value, as in a map.
                 item if message.shape == Shape::MapEntry => item.unwrap_or_default(),
                 Some(item)
@@ -138,7 +142,7 @@ impl<'a> MessageJson<'_, 'a> {
         let types = self.decoder.types;
         match (kind, self.decoder.datum(kind, item.bits)) {
             (Kind::Message(index), _) => self.message(&types.messages[index], item)?,
-            (Kind::Enum(index), _) if types.enums[index].name == "google.protobuf.NullValue" => {
+            (Kind::Enum(index), _) if types.enums[index].is_null_value() => {
                 self.out.extend_from_slice(b"null")
             }
             (Kind::Enum(index), _) => match types.enums[index].name_of(item.bits.as_i32()) {
@@ -205,24 +209,28 @@ impl<'a> MessageJson<'_, 'a> {
     }
 
     fn any(&mut self, url: Bits, value: Bits) -> Result {
-        let (url, bytes) = (utf8(self.decoder.bytes(url))?, self.decoder.bytes(value));
         self.out.push(b'{');
-        if !url.is_empty() || !bytes.is_empty() {
+        if !url.span().is_empty() || !value.span().is_empty() {
             self.out.extend_from_slice(b"\"@type\":");
-            push_string(self.out, url.as_bytes())?;
+            push_string(self.out, self.decoder.bytes(url))?;
             self.out.push(b',');
-            match self.decoder.types.named(url.rsplit('/').next().unwrap_or(url)) {
-                Some(message) if !message.shape.has_own_json_form() => {
+            let known = self.decoder.types.payload(self.decoder.bytes(url), self.access)?;
+            match known.filter(|message| message.is_spelt_out) {
+                Some(message) if message.shape.has_own_json_form() => {
+                    self.out.extend_from_slice(b"\"value\":");
+                    self.message(message, value.into())?;
+                }
+                Some(message) => {
                     let frame = self.decoder.open(message, value.into())?;
                     self.members(message, frame)?;
                     self.decoder.close(frame);
                 }
-                known => {
+                None => {
+                    let mut bytes = Vec::new();
+                    MessageBytes { decoder: self.decoder, out: &mut bytes, access: self.access }
+                        .payload(url, value)?;
                     self.out.extend_from_slice(b"\"value\":");
-                    match known {
-                        Some(message) => self.message(message, value.into())?,
-                        None => push_base64(self.out, bytes),
-                    }
+                    push_base64(self.out, &bytes);
                 }
             }
         }

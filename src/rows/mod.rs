@@ -3,8 +3,6 @@
 //! `plan` turns each column's source into an action, once. For each message, `decoder` applies
 //! protobuf's rules, `row` and `cast` carry out the actions, and an `output` lays out the values.
 
-#[cfg(feature = "streams")]
-mod batches;
 mod cast;
 mod cursor;
 mod decimal;
@@ -14,27 +12,31 @@ mod encoder;
 mod fast_copy;
 mod fault;
 #[cfg(feature = "streams")]
-mod json_input;
-#[cfg(feature = "streams")]
-mod json_repair;
+mod input;
 mod json_text;
 mod limits;
+mod message_bytes;
 mod message_json;
 mod output;
+mod payload_types;
 mod plan;
+mod protected;
 mod row;
 mod storage_write;
-#[cfg(feature = "streams")]
-mod stream;
+mod table_plan;
 mod time;
 mod time_value;
 mod types;
+mod types_builder;
+mod wire;
 
-pub(crate) use encoder::AnyTypes;
 pub use encoder::{Encoded, Encoder};
-pub use output::RowFormat;
 #[cfg(feature = "streams")]
-pub use {
-    batches::InputFormat,
-    stream::{Event, Stream},
+pub use input::{Event, InputFormat, Stream, StreamBuilder};
+pub use output::RowFormat;
+pub(crate) use {
+    payload_types::PayloadTypes,
+    protected::ProtectedTypes,
+    table_plan::{Plan, Table},
+    types_builder::FormerFields,
 };

@@ -1,17 +1,20 @@
 //! Writes one message as a row, column by column.
 
 use super::cast::{self, Written, cast};
+use super::cursor::Bits;
 use super::decoder::{Datum, Decoder, Frame, Item};
 use super::fast_copy::FixedText;
 use super::fault::{Cause, Result};
 use super::json_text::push_digits;
 use super::limits::MAX_ROW_MIB;
+use super::message_bytes::MessageBytes;
 use super::message_json::MessageJson;
 use super::output::{Output, RowFormat};
-use super::plan::{Action, Column, Record};
+use super::plan::{Action, Column, Gap, Record};
 use super::time::{self, Duration, Precision};
 use super::types::{Cardinality, Field, Message, Shape};
 use crate::schema::{Kind, Mode, Type};
+use crate::text::dotted;
 
 pub(super) struct Row<'a, O> {
     pub output: O,
@@ -21,6 +24,10 @@ pub(super) struct Row<'a, O> {
     pub start: usize,
     /// Room for one value's text, before it is escaped.
     pub text: &'a mut Vec<u8>,
+    /// The URL of the `Any` that was last opened as a RECORD.
+    pub type_url: Bits,
+    /// The messages that have no columns, which [`Gap::Hollow`] refers to.
+    pub hollows: &'a [Record],
 }
 
 impl<'a, O: Output> Row<'a, O> {
@@ -34,6 +41,14 @@ impl<'a, O: Output> Row<'a, O> {
     pub fn columns(&mut self, record: &Record, item: Item) -> Result {
         let message = &self.decoder.types.messages[record.message];
         let frame = self.decoder.open(message, item)?;
+        if message.shape == Shape::Any {
+            self.type_url = self.decoder.get(frame, 0).unwrap_or_default().bits;
+        }
+        for (index, gap) in &record.gaps {
+            if let Some(item) = self.decoder.get(frame, *index) {
+                self.gap(gap, message, (frame, *index), item)?;
+            }
+        }
         for column in &record.columns {
             if let Err(fault) = self.column(column, &message.fields[column.field], frame) {
                 return Err(fault.in_column(&column.name));
@@ -41,6 +56,30 @@ impl<'a, O: Output> Row<'a, O> {
         }
         self.decoder.close(frame);
         self.check_size()
+    }
+
+    /// Notes what is lost of a field that is set and has no column.
+    fn gap(
+        &mut self,
+        gap: &Gap,
+        message: &Message,
+        (frame, index): (Frame, usize),
+        item: Item,
+    ) -> Result {
+        let field = &message.fields[index];
+        let Gap::Hollow(hollow) = *gap else {
+            self.decoder.skip(|| Cause::NoColumn(dotted(&message.name, &field.name)));
+            return Ok(());
+        };
+        let hollow = &self.hollows[hollow];
+        if field.cardinality != Cardinality::Repeated {
+            return self.columns(hollow, item);
+        }
+        let mut items = self.decoder.items(frame, index, field);
+        while let Some(item) = self.decoder.next_item(&mut items)? {
+            self.columns(hollow, item)?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -133,7 +172,8 @@ impl<'a, O: Output> Row<'a, O> {
         let mut items = self.decoder.items(frame, column.field, field);
         if let Action::ListJson = column.action {
             self.text.clear();
-            MessageJson { decoder: &mut self.decoder, out: self.text }.list(field, items)?;
+            MessageJson { decoder: &mut self.decoder, out: self.text, access: column.access }
+                .list(field, items)?;
             O::start_value(self.out, &column.key);
             cast::json(self.output, self.out, self.text, &column.ty)?;
             O::end_value(self.out);
@@ -213,11 +253,20 @@ impl<'a, O: Output> Row<'a, O> {
             }
             Action::LatLng(index) => return self.point(&types.messages[index], item),
             Action::MessageJson(index) => {
-                MessageJson { decoder: &mut self.decoder, out: self.text }
+                MessageJson { decoder: &mut self.decoder, out: self.text, access: column.access }
                     .message(&types.messages[index], item)?;
                 return cast::json(self.output, self.out, self.text, ty);
             }
-            Action::MessageBytes(index) => return self.encoded(&types.messages[index], item, ty),
+            Action::MessageBytes(index) => {
+                MessageBytes { decoder: &mut self.decoder, out: self.text, access: column.access }
+                    .message(&types.messages[index], item)?;
+                return cast(self.output, self.out, Datum::Bytes(self.text), ty);
+            }
+            Action::Payload => {
+                MessageBytes { decoder: &mut self.decoder, out: self.text, access: column.access }
+                    .payload(self.type_url, item.bits)?;
+                return cast(self.output, self.out, Datum::Bytes(self.text), ty);
+            }
             Action::Text
             | Action::Cast
             | Action::Record(_)
@@ -294,15 +343,5 @@ impl<'a, O: Output> Row<'a, O> {
         }
         O::text(self.out, format!("POINT({longitude} {latitude})").as_bytes())?;
         Ok(Written::Value)
-    }
-
-    /// The pieces of a message merge by being put one after another.
-    fn encoded(&mut self, message: &Message, item: Item, ty: &Type) -> Result<Written> {
-        let frame = self.decoder.open(message, item)?;
-        self.decoder.close(frame);
-        for piece in std::iter::successors(Some(item), |piece| self.decoder.next_piece(*piece)) {
-            self.text.extend_from_slice(self.decoder.bytes(piece.bits));
-        }
-        cast(self.output, self.out, Datum::Bytes(self.text), ty)
     }
 }

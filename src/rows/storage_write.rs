@@ -1,7 +1,6 @@
 //! Rows for the Storage Write API: messages in the table's own shape.
 
 use chrono::{NaiveDate, NaiveDateTime};
-use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 use prost_types::field_descriptor_proto::Type;
 
 use super::fast_copy::push_unless;
@@ -9,6 +8,8 @@ use super::fault::Result;
 use super::json_text::{float_text, utf8};
 use super::output::{Key, Output, RowFormat};
 use super::time::Duration;
+use super::types::WireType;
+use super::wire::{end_length, push_tag, push_varint, start_length};
 use crate::schema::{self, Kind, Parameters};
 
 /// The field type that the API takes for each column.
@@ -28,21 +29,12 @@ pub(super) fn field_type(column: schema::Type) -> Type {
 pub(super) fn tag(number: u32, column: schema::Type) -> Vec<u8> {
     let wire_type = match field_type(column) {
         Type::Bool | Type::Int32 | Type::Int64 => WireType::Varint,
-        Type::Double => WireType::SixtyFourBit,
-        _ => WireType::LengthDelimited,
+        Type::Double => WireType::Fixed64,
+        _ => WireType::Length,
     };
     let mut tag = Vec::new();
-    encode_key(number, wire_type, &mut tag);
+    push_tag(&mut tag, number, wire_type);
     tag
-}
-
-#[inline]
-fn push_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }
 
 /// Every value is written, zero too, since the API stores a field that is absent as NULL.
@@ -73,24 +65,14 @@ impl Output for StorageWrite {
 
     fn end_list(_: &mut Vec<u8>) {}
 
-    /// Leaves one byte for the length, which is enough for most.
     #[inline]
     fn start_record(out: &mut Vec<u8>) -> usize {
-        out.push(0);
-        out.len()
+        start_length(out)
     }
 
     #[inline]
     fn end_record(out: &mut Vec<u8>, start: usize) {
-        let (end, length) = (out.len(), (out.len() - start) as u64);
-        if length < 0x80 {
-            out[start - 1] = length as u8;
-            return;
-        }
-        let further_bytes = encoded_len_varint(length) - 1;
-        out.resize(end + further_bytes, 0);
-        out.copy_within(start..end, start + further_bytes);
-        encode_varint(length, &mut &mut out[start - 1..]);
+        end_length(out, start);
     }
 
     fn boolean(out: &mut Vec<u8>, value: bool) {

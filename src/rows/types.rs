@@ -1,12 +1,15 @@
 //! The messages and enums that an encoder reads, in a form that needs no `.proto` file.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
+use prost_reflect::{DescriptorError, DescriptorPool};
 use serde::{Deserialize, Serialize};
 
 use super::fast_copy::FixedText;
-use super::json_text::key;
-use crate::compile::{json_name, range_bounds};
-use crate::proto::{self, Encoding, FieldType, Label, Linked, Presence, Scalar, TypeId};
+use crate::proto::Scalar;
 
 /// A field whose number is below this is found by indexing.
 const MAX_INDEXED_NUMBER: u32 = 4096;
@@ -16,8 +19,13 @@ pub(super) struct Types {
     /// The table's own comes first.
     pub messages: Vec<Message>,
     pub enums: Vec<Enum>,
+    /// For each message that holds a protected field at any depth, the full name of one.
+    pub protected: BTreeMap<String, String>,
     #[serde(skip)]
     by_name: HashMap<String, usize>,
+    /// Only text input needs this.
+    #[serde(skip)]
+    pub pool: OnceLock<Result<DescriptorPool, DescriptorError>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,9 +37,25 @@ pub(super) struct Message {
     pub shape: Shape,
     /// The numbers of its `start` and `end`, if it can be a RANGE.
     pub range_bounds: Option<[u32; 2]>,
-    /// For each small number, the index of its field, or one that is out of range.
+    /// The numbers that are reserved or were removed, in the order of their starts.
+    pub retired_numbers: Vec<Range<u32>>,
+    /// The same for names, each also in its JSON spelling.
+    pub retired_names: BTreeSet<String>,
+    pub extension_numbers: Vec<Range<u32>>,
+    /// An `Any` of this type is written as its fields, and not as base64.
+    pub is_spelt_out: bool,
+    /// An ignored field may be inside it, so its bytes cannot be copied as they are.
+    pub may_hold_ignored: bool,
     #[serde(skip)]
-    indexes: Vec<u32>,
+    pub lookups: Lookups,
+}
+
+#[derive(Default)]
+pub(super) struct Lookups {
+    /// For each small number, the index of its field, or one that is out of range.
+    by_number: Vec<u32>,
+    /// Only JSON and text input need this.
+    by_name: OnceLock<HashMap<String, usize>>,
 }
 
 /// The messages that mean more than their fields say.
@@ -74,6 +98,10 @@ pub(super) struct Field {
     pub oneof: Option<usize>,
     /// What its tag says when it is not packed.
     pub wire_type: WireType,
+    /// `[fields]` or an option ignores it, so it is left out of a message that is stored whole.
+    pub is_ignored: bool,
+    /// OTLP writes its trace and span ids so, where protobuf has base64.
+    pub is_hex_in_json: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,9 +134,32 @@ pub(super) struct Enum {
     pub name: String,
     /// By number, and aliases in the order of the file.
     pub values: Vec<(i32, String)>,
+    #[serde(skip)]
+    pub by_name: OnceLock<HashMap<String, i32>>,
+}
+
+impl Field {
+    /// Whether a value of this wire type is its own, alone or as a packed list.
+    pub fn takes(&self, wire_type: WireType) -> bool {
+        wire_type == self.wire_type || (wire_type == WireType::Length && self.is_packable())
+    }
+
+    pub fn is_packable(&self) -> bool {
+        self.cardinality == Cardinality::Repeated
+            && !matches!(self.wire_type, WireType::Length | WireType::StartGroup)
+    }
 }
 
 impl Enum {
+    pub fn is_null_value(&self) -> bool {
+        self.name == "google.protobuf.NullValue"
+    }
+
+    pub fn number_of(&self, name: &str) -> Option<i32> {
+        let index = || self.values.iter().map(|(number, name)| (name.clone(), *number)).collect();
+        self.by_name.get_or_init(index).get(name).copied()
+    }
+
     /// The first name that the number has.
     #[inline]
     pub fn name_of(&self, number: i32) -> Option<&str> {
@@ -129,15 +180,36 @@ impl Enum {
 impl Message {
     #[inline]
     pub fn find(&self, number: u32) -> Option<(usize, &Field)> {
-        let index = match self.indexes.get(number as usize) {
+        let index = match self.lookups.by_number.get(number as usize) {
             Some(&index) => index as usize,
             None => self.fields.binary_search_by_key(&number, |field| field.number).ok()?,
         };
         Some((index, self.fields.get(index)?))
     }
 
+    /// The field that has this name or this JSON name. If two do, the JSON name counts.
+    pub fn find_name(&self, name: &str) -> Option<(usize, &Field)> {
+        let index = || {
+            let names = self.fields.iter().map(|field| field.name.clone()).zip(0..);
+            let json_names = self.fields.iter().enumerate().rev();
+            names.chain(json_names.map(|(index, field)| (field.json_name.clone(), index))).collect()
+        };
+        let index = *self.lookups.by_name.get_or_init(index).get(name)?;
+        Some((index, &self.fields[index]))
+    }
+
+    /// Whether JSON input may give it under the key `value` of an `Any`. Writers disagree about `Empty`.
+    pub fn is_under_value_in_any(&self) -> bool {
+        self.shape.has_own_json_form() || self.name == "google.protobuf.Empty"
+    }
+
+    pub fn has_retired(&self, number: u32) -> bool {
+        let earlier = self.retired_numbers.partition_point(|range| range.start <= number);
+        self.retired_numbers[..earlier].last().is_some_and(|range| range.contains(&number))
+    }
+
     /// A message has a special meaning only if it has Google's fields as well as Google's name.
-    fn well_known_shape(&self) -> Option<Shape> {
+    pub fn well_known_shape(&self) -> Option<Shape> {
         use Scalar::*;
         let has = |scalars: &[Scalar]| {
             let found = self.fields.iter().map(|field| (field.number, field.kind));
@@ -189,42 +261,27 @@ impl Types {
         }
     }
 
-    /// The given messages, and all that they reach.
-    pub fn of(linked: &Linked, roots: &[TypeId]) -> Self {
-        let mut builder = Builder {
-            linked,
-            types: Self::default(),
-            reached: Vec::new(),
-            messages: HashMap::default(),
-            enums: HashMap::default(),
-        };
-        for root in roots {
-            builder.kind(linked.get(*root));
-        }
-        while let Some(&(id, message)) = builder.reached.get(builder.types.messages.len()) {
-            let message = builder.message(id, message);
-            builder.types.messages.push(message);
-        }
-        builder.types.index();
-        builder.types
-    }
-
     /// Fills in the tables that are not serialized.
     pub fn index(&mut self) {
         for (index, message) in self.messages.iter_mut().enumerate() {
             self.by_name.entry(message.name.clone()).or_insert(index);
             let largest = message.fields.last().map_or(0, |field| field.number);
-            message.indexes = vec![u32::MAX; largest.min(MAX_INDEXED_NUMBER) as usize + 1];
+            message.lookups.by_number =
+                vec![u32::MAX; largest.min(MAX_INDEXED_NUMBER) as usize + 1];
             for (field, index) in message.fields.iter().zip(0..) {
-                if let Some(entry) = message.indexes.get_mut(field.number as usize) {
+                if let Some(entry) = message.lookups.by_number.get_mut(field.number as usize) {
                     *entry = index;
                 }
             }
         }
     }
 
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
     pub fn named(&self, name: &str) -> Option<&Message> {
-        Some(&self.messages[*self.by_name.get(name)?])
+        Some(&self.messages[self.index_of(name)?])
     }
 
     /// The message of a field that holds one.
@@ -235,109 +292,29 @@ impl Types {
         }
     }
 
-    /// Whether an `Any` is among these messages or inside one.
-    pub fn reaches_any(&self, mut pending: Vec<usize>) -> bool {
-        let mut seen = vec![false; self.messages.len()];
-        while let Some(index) = pending.pop() {
-            if self.messages[index].shape == Shape::Any {
-                return true;
+    /// For each message that is a target or holds one at any depth, that target.
+    pub fn holders_of(&self, is_target: impl Fn(&Message) -> bool) -> Vec<Option<usize>> {
+        let mut outer = vec![Vec::new(); self.messages.len()];
+        let (mut held, mut pending) = (vec![None; self.messages.len()], Vec::new());
+        for (index, message) in self.messages.iter().enumerate() {
+            for field in &message.fields {
+                if let Kind::Message(inner) = field.kind {
+                    outer[inner].push(index);
+                }
             }
-            for field in &self.messages[index].fields {
-                if let Kind::Message(inner) = field.kind
-                    && !std::mem::replace(&mut seen[inner], true)
-                {
-                    pending.push(inner);
+            if is_target(message) {
+                held[index] = Some(index);
+                pending.push(index);
+            }
+        }
+        while let Some(inner) = pending.pop() {
+            for &index in &outer[inner] {
+                if held[index].is_none() {
+                    held[index] = held[inner];
+                    pending.push(index);
                 }
             }
         }
-        false
-    }
-}
-
-struct Builder<'a> {
-    linked: &'a Linked,
-    types: Types,
-    /// In the order of their indexes.
-    reached: Vec<(TypeId, &'a proto::Message)>,
-    messages: HashMap<&'a str, usize>,
-    enums: HashMap<&'a str, usize>,
-}
-
-impl<'a> Builder<'a> {
-    fn kind(&mut self, ty: FieldType<'a>) -> Kind {
-        match ty {
-            FieldType::Scalar(scalar) => Kind::Scalar(scalar),
-            FieldType::Enum(definition) => {
-                Kind::Enum(*self.enums.entry(&definition.name).or_insert_with(|| {
-                    let mut values: Vec<_> = definition
-                        .values
-                        .iter()
-                        .map(|value| (value.number, value.name.clone()))
-                        .collect();
-                    values.sort_by_key(|(number, _)| *number);
-                    self.types.enums.push(Enum { name: definition.name.to_string(), values });
-                    self.types.enums.len() - 1
-                }))
-            }
-            FieldType::Message(id, message) => {
-                Kind::Message(*self.messages.entry(&message.name).or_insert_with(|| {
-                    self.reached.push((id, message));
-                    self.reached.len() - 1
-                }))
-            }
-        }
-    }
-
-    fn message(&mut self, id: TypeId, source: &'a proto::Message) -> Message {
-        let mut oneofs = HashMap::default();
-        let mut fields = Vec::new();
-        for field in &source.fields {
-            let (wire, kind) =
-                (self.linked.wire_of(id, field), self.kind(self.linked.type_of(id, field)));
-            let next_oneof = oneofs.len();
-            fields.push(Field {
-                name: field.name.to_string(),
-                json_name: field.json_name.clone().unwrap_or_else(|| json_name(&field.name)),
-                json_key: key(&field.name),
-                number: field.number.cast_unsigned(),
-                kind,
-                cardinality: match (field.label, wire.presence) {
-                    (Label::Repeated, _) => Cardinality::Repeated,
-                    // An entry has its key and its value whatever the syntax.
-                    _ if source.is_map_entry => Cardinality::Always,
-                    (_, Presence::Implicit) => Cardinality::Always,
-                    (_, Presence::Explicit) => Cardinality::Optional,
-                },
-                oneof: wire.oneof.map(|index| *oneofs.entry(index).or_insert(next_oneof)),
-                wire_type: wire_type(kind, wire.encoding),
-            });
-        }
-        fields.sort_unstable_by_key(|field| field.number);
-        let mut message = Message {
-            name: source.name.to_string(),
-            fields,
-            oneofs: oneofs.len(),
-            shape: Shape::Plain,
-            range_bounds: range_bounds(source)
-                .map(|bounds| bounds.map(|field| field.number.cast_unsigned())),
-            indexes: Vec::new(),
-        };
-        if source.is_map_entry && message.fields.len() == 2 {
-            message.shape = Shape::MapEntry;
-        } else if let Some(shape) = message.well_known_shape() {
-            message.shape = shape;
-        }
-        message
-    }
-}
-
-fn wire_type(kind: Kind, encoding: Encoding) -> WireType {
-    use Scalar::*;
-    match kind {
-        Kind::Message(_) if encoding == Encoding::Delimited => WireType::StartGroup,
-        Kind::Message(_) | Kind::Scalar(String | Bytes) => WireType::Length,
-        Kind::Scalar(Double | Fixed64 | Sfixed64) => WireType::Fixed64,
-        Kind::Scalar(Float | Fixed32 | Sfixed32) => WireType::Fixed32,
-        Kind::Scalar(_) | Kind::Enum(_) => WireType::Varint,
+        held
     }
 }

@@ -1,33 +1,13 @@
 //! Protobuf's rules, the limits and the Storage Write form, through the library.
 
-use bqschemaupdater::{Encoder, ErrorKind, Project, RowFormat};
+use bqschemaupdater::RowFormat;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 use prost_types::{DescriptorProto, FileDescriptorProto};
 use serde_json::json;
 
-use super::{delimited, hex};
-use crate::support::{Sandbox, proto};
-
-fn encoder_of(file: &str, settings: &str) -> Encoder {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("m.proto", file)
-        .write("bqschema.toml", format!("[tables.t]\nmessage = 't.M'\n{settings}"));
-    Project::load(sandbox.root.join("bqschema.toml")).unwrap().encoder("t").unwrap()
-}
-
-/// The row, or why there is none.
-fn row(encoder: &Encoder, message: &[u8]) -> String {
-    let mut out = b"kept ".to_vec();
-    match encoder.encode(message, RowFormat::Load, &mut out) {
-        Ok(_) => String::from_utf8(out.strip_prefix(b"kept ").unwrap().to_vec()).unwrap(),
-        Err(error) => {
-            assert_eq!((error.kind(), &out[..]), (ErrorKind::Row, &b"kept "[..]));
-            error.message().to_owned()
-        }
-    }
-}
+use super::{delimited, encoder_of, hex, row};
+use crate::support::proto;
 
 #[test]
 fn groups_and_editions_decode_as_their_features_say() {
@@ -48,23 +28,6 @@ fn groups_and_editions_decode_as_their_features_say() {
         row(&encoder_of(edition, ""), &hex("0b 0807 0c 22 06 0801 12 02 0802")),
         r#"{"inner":{"n":7},"implicit":0,"by_id":[{"key":1,"value":{"n":2}}]}"#
     );
-}
-
-#[test]
-fn unknown_fields_are_reported_and_fields_without_a_column_are_not() {
-    let encoder =
-        encoder_of(&proto("message M { int32 a = 1; int32 b = 2; }"), "columns.b.ignore = true");
-    for (message, is_unknown) in
-        [("0801 1001", false), ("0801 1801", true), ("0801 0a00", true), ("1b 0801 1c 0801", true)]
-    {
-        let mut out = Vec::new();
-        let encoded = encoder.encode(&hex(message), RowFormat::Load, &mut out).unwrap();
-        assert_eq!(
-            (encoded.has_unknown_fields, &out[..]),
-            (is_unknown, &br#"{"a":1}"#[..]),
-            "{message}"
-        );
-    }
 }
 
 #[test]

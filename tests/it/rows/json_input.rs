@@ -1,4 +1,4 @@
-//! JSON lines that prost-reflect alone would read wrongly.
+//! The edges of protobuf's JSON mapping.
 
 use crate::support::{Run, Sandbox, proto};
 
@@ -28,6 +28,17 @@ fn a_value_that_its_field_cannot_hold_is_a_bad_row() {
         (r#"{"text": "1e999"}"#, "column `text`"),
         (r#"{"state": "SECRET", "other": 1}"#, "field `state`"),
         (r#"{"inner": [{}, {"state": "SECRET"}]}"#, "field `inner.state`"),
+        (r#"{"state": "SECRET"}"#, "enum `t.State` has no value of that name"),
+        (r#"{"signed": 1.5}"#, "field `signed`"),
+        (r#"{"large": "nan"}"#, "field `large`"),
+        (r#"{"inner": [null]}"#, "field `inner`"),
+        (r#"{"signed": 1, "signed": 2}"#, "given twice"),
+        (r#"{"any": {"n": "SECRET"}}"#, "field `any`: the `Any` has no `@type`"),
+        (
+            r#"{"any": {"@type": "x/t.No", "n": "SECRET"}}"#,
+            "the type `t.No` of the `Any` is not found",
+        ),
+        (r#"{"any": {"@type": "x/t.M", "state": "SECRET"}}"#, "field `any.state`"),
         (r#"{"inner": {}}"#, "field `inner`"),
         (r#"{"counts": {"SECRET": true}}"#, "field `counts`"),
     ] {
@@ -52,4 +63,27 @@ fn values_at_the_edge_are_kept() {
     ] {
         encode(line).exits(0).says(part);
     }
+}
+
+#[test]
+fn nesting_is_limited_also_through_an_any() {
+    let nested =
+        |open: &str, close: &str| format!("{}{{}}{}", open.repeat(5000), close.repeat(5000));
+    for json in [
+        nested(r#"{"inner": ["#, "]}"),
+        format!(r#"{{"any": {}}}"#, nested(r#"{"@type": "x/t.M", "any": "#, "}")),
+    ] {
+        encode(&json).exits(2).says("limit of 126 levels");
+    }
+}
+
+#[test]
+fn opentelemetrys_ids_are_hex() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.proto", "syntax = 'proto3'; package opentelemetry.proto.x; message S { bytes span_id = 1; bytes other = 2; }");
+    let encode = |json| sandbox.answer("encode -m opentelemetry.proto.x.S --from json", json);
+    encode(r#"{"spanId": "00fF", "other": "00fF"}"#)
+        .exits(0)
+        .says(r#"{"span_id":"AP8=","other":"00fF"}"#);
+    encode(r#"{"spanId": "AP8="}"#).exits(2).says("not hex");
 }

@@ -2,9 +2,12 @@
 //!
 //! `MESSAGES=10000000 cargo test --release rows::property` is a long run of the same, as a fuzzer.
 
+use std::io::{Cursor, Read};
+use std::num::NonZeroUsize;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use bqschemaupdater::{Encoder, Profile, RowFormat};
+use bqschemaupdater::{Encoder, Event, InputFormat, Profile, RowFormat};
 use fastrand::Rng;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use prost_reflect::{
@@ -20,6 +23,11 @@ const TYPES: [&str; 17] = [
     "double", "float", "int32", "int64", "uint32", "uint64", "sint32", "sint64", "fixed32",
     "fixed64", "sfixed32", "sfixed64", "bool", "string", "bytes", "Colour", "Inner",
 ];
+
+const GOOGLES_TYPES: &str =
+    "google.protobuf.Timestamp at = 52; repeated google.protobuf.Duration waits = 53;
+    google.protobuf.Struct extra = 54; Tree tree = 55;
+    message Tree { Tree child = 1; google.protobuf.Any any = 2; google.protobuf.Value value = 3; }";
 
 fn descriptor(more: &str) -> MessageDescriptor {
     let mut fields = String::new();
@@ -214,7 +222,7 @@ fn samples(message: MessageDescriptor) -> impl Iterator<Item = (Vec<u8>, bool)> 
 #[test]
 fn whatever_prost_reflect_decodes_gives_the_same_values() {
     let message = descriptor("");
-    let encoder = Encoder::new(&message, Profile::StorageWrite).unwrap();
+    let encoder = Encoder::new(&message, Profile::StorageWrite).unwrap().ignoring_unknown();
     let mut compared = 0;
     for (bytes, is_damaged) in samples(message.clone()) {
         let mut out = Vec::new();
@@ -238,17 +246,119 @@ fn whatever_prost_reflect_decodes_gives_the_same_values() {
 
 #[test]
 fn any_bytes_give_one_row_in_every_format_or_in_none() {
-    let message = descriptor(
-        "google.protobuf.Timestamp at = 52; repeated google.protobuf.Duration waits = 53;
-        google.protobuf.Struct extra = 54; Tree tree = 55;
-        message Tree { Tree child = 1; google.protobuf.Any any = 2; google.protobuf.Value value = 3; }",
-    );
-    let encoder = Encoder::new(&message, Profile::StorageWrite).unwrap();
+    let message = descriptor(GOOGLES_TYPES);
+    let encoder = Encoder::new(&message, Profile::StorageWrite).unwrap().ignoring_unknown();
     for (bytes, _) in samples(message) {
         let (mut json, mut wire) = (Vec::new(), Vec::new());
         let is_row = encoder.encode(&bytes, RowFormat::Load, &mut json).is_ok();
         assert_eq!(encoder.encode(&bytes, RowFormat::StorageWrite, &mut wire).is_ok(), is_row);
         assert_eq!(serde_json::from_slice::<Json>(&json).is_ok(), is_row, "{bytes:02x?}");
         assert!(!json.contains(&b'\n') && (is_row || json.is_empty() && wire.is_empty()));
+    }
+}
+
+/// Gives a few bytes at a time, as a pipe may.
+struct Trickle(Cursor<Vec<u8>>, Rng);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let most = self.1.usize(1..200).min(buffer.len());
+        self.0.read(&mut buffer[..most])
+    }
+}
+
+/// The rows and the rejected bytes.
+fn stream(
+    encoder: &Encoder,
+    format: InputFormat,
+    input: impl Read + Send + 'static,
+) -> [Vec<u8>; 2] {
+    let [mut rows, mut rejects] = [Vec::new(), Vec::new()];
+    let builder = encoder.stream().from(format).threads(NonZeroUsize::MIN);
+    for event in builder.reader(input).start().unwrap() {
+        match event.unwrap() {
+            Event::Rows(bytes) => rows.extend(bytes),
+            Event::BadRow(bytes, _) | Event::MoreOfBadRow(bytes) => rejects.extend(bytes),
+            _ => unreachable!(),
+        }
+    }
+    [rows, rejects]
+}
+
+/// Messages that have a JSON form, each as prost-reflect reads it back from there.
+fn with_json(message: &MessageDescriptor) -> impl Iterator<Item = (DynamicMessage, String)> {
+    samples(message.clone()).filter_map(|(bytes, _)| {
+        let json =
+            serde_json::to_string_pretty(&DynamicMessage::decode(message.clone(), &*bytes).ok()?)
+                .ok()?;
+        let mut text = serde_json::Deserializer::from_str(&json);
+        Some((DynamicMessage::deserialize(message.clone(), &mut text).ok()?, json))
+    })
+}
+
+#[test]
+fn json_and_text_give_the_row_of_the_message_that_prost_reflect_reads() {
+    let message = descriptor(GOOGLES_TYPES);
+    let (encoder, mut compared) = (Encoder::new(&message, Profile::StorageWrite).unwrap(), 0);
+    let parsed = |row: &[u8]| {
+        let mut row = serde_json::from_slice(row).unwrap_or_default();
+        normalise(&mut row);
+        row
+    };
+    for (index, (decoded, json)) in with_json(&message).enumerate() {
+        let (mut expected, mut from_json) = (Vec::new(), Vec::new());
+        compared +=
+            usize::from(encoder.encode_message(&decoded, RowFormat::Load, &mut expected).is_ok());
+        let result = encoder.encode_json(json.as_bytes(), RowFormat::Load, &mut from_json);
+        assert_eq!(parsed(&from_json), parsed(&expected), "{json}: {result:?}");
+        if index % 10 == 0 {
+            let text = decoded.to_text_format();
+            let [from_text, _] = stream(&encoder, InputFormat::Text, Cursor::new(text.clone()));
+            assert_eq!(parsed(&from_text), parsed(&expected), "{text}");
+        }
+    }
+    assert!(compared > 4000);
+}
+
+#[test]
+fn damaged_streams_give_the_same_whole_rows_however_they_are_cut_into_reads() {
+    let message = descriptor(GOOGLES_TYPES);
+    let encoder = Encoder::new(&message, Profile::StorageWrite).unwrap();
+    let (mut messages, mut rng) = (with_json(&message), Rng::with_seed(1));
+    while let few @ [(first, _), ..] = &Vec::from_iter(messages.by_ref().take(40))[..] {
+        let wires = || few.iter().map(|(message, _)| prost::Message::encode_to_vec(message));
+        let texts = || few.iter().map(|(_, json)| json.as_str());
+        for (format, mut input) in [
+            (InputFormat::Binary, wires().flat_map(|wire| delimited(&wire)).collect()),
+            (
+                InputFormat::Length32,
+                wires()
+                    .flat_map(|wire| [&(wire.len() as u32).to_be_bytes(), &wire[..]].concat())
+                    .collect(),
+            ),
+            (
+                InputFormat::Base64,
+                wires()
+                    .map(|wire| BASE64_STANDARD.encode(wire) + "\n")
+                    .collect::<String>()
+                    .into_bytes(),
+            ),
+            (InputFormat::Json, Vec::from_iter(texts()).join("\n").into_bytes()),
+            (InputFormat::Json, format!("[{}]", Vec::from_iter(texts()).join(",\n")).into_bytes()),
+            (
+                InputFormat::Json,
+                texts().map(|json| json.replace('\n', "") + "\n").collect::<String>().into_bytes(),
+            ),
+            (InputFormat::Text, first.to_text_format().into_bytes()),
+        ] {
+            damage(&mut rng, &mut input);
+            let at_once = stream(&encoder, format, Cursor::new(input.clone()));
+            let trickled =
+                stream(&encoder, format, Trickle(Cursor::new(input.clone()), rng.fork()));
+            assert!(at_once == trickled, "{format:?}: {}", String::from_utf8_lossy(&input));
+            for row in at_once[0].split_inclusive(|byte| *byte == b'\n') {
+                assert!(serde_json::from_slice::<Json>(row).unwrap().is_object());
+            }
+        }
     }
 }
