@@ -60,13 +60,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    /// prost's own is a call into another crate, which takes a tenth of a small message's time.
+    #[inline(always)]
     fn long_varint(&mut self) -> Result<u64> {
-        let mut rest = &self.bytes[self.at..];
-        let value = prost::encoding::decode_varint(&mut rest)
-            .map_err(|_| Cause::Malformed("a varint is cut short or too long"))?;
-        self.at = self.bytes.len() - rest.len();
-        Ok(value)
+        let mut value = 0;
+        for (index, &byte) in self.bytes[self.at..].iter().take(10).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            // The tenth byte has room for only one bit.
+            if byte < 0x80 && (index < 9 || byte < 2) {
+                self.at += index + 1;
+                return Ok(value);
+            }
+        }
+        Err(Cause::Malformed("a varint is cut short or too long").into())
     }
 
     /// A field's number and wire type.

@@ -151,6 +151,7 @@ impl<'a> Decoder<'a> {
 
     /// The same for a value that no field of the message takes.
     #[cold]
+    #[inline(never)]
     pub fn skip_number(&mut self, message: &Message, number: u32) {
         let name = || message.name.clone();
         match message.find(number) {

@@ -117,6 +117,7 @@ impl Encoder {
     }
 
     /// Refuses or reports what was skipped, as this encoder is set to.
+    #[inline]
     pub(super) fn judge_skipped(&self, skipped: Option<Fault>) -> fault::Result<Encoded> {
         match skipped {
             Some(fault) if self.unknown == Unknown::Refuse => Err(fault),

@@ -59,6 +59,7 @@ impl<'a, O: Output> Row<'a, O> {
     }
 
     /// Notes what is lost of a field that is set and has no column.
+    #[cold]
     fn gap(
         &mut self,
         gap: &Gap,
@@ -222,19 +223,12 @@ impl<'a, O: Output> Row<'a, O> {
                 cast(self.output, self.out, self.decoder.datum(field.kind, item.bits), &column.ty)
             }
             Action::Record(record) => self.record(record, item).map(|()| Written::Value),
-            Action::Time(unit) => match self.decoder.time(field.kind, item, column.ty, *unit)? {
-                Some(time) => {
-                    cast::time::<O>(self.out, time, &column.ty);
-                    Ok(Written::Value)
-                }
-                None => Ok(Written::Nothing),
-            },
-            Action::Range(bounds) => self.range(bounds, item).map(|()| Written::Value),
-            _ => self.converted(column, item),
+            _ => self.converted(column, field, item),
         }
     }
 
-    fn converted(&mut self, column: &Column, item: Item) -> Result<Written> {
+    #[inline(never)]
+    fn converted(&mut self, column: &Column, field: &Field, item: Item) -> Result<Written> {
         let (types, ty) = (self.decoder.types, &column.ty);
         self.text.clear();
         match column.action {
@@ -243,6 +237,14 @@ impl<'a, O: Output> Row<'a, O> {
                 None => push_digits(self.text, item.bits.as_i32()),
             },
             Action::Unwrap(index) => return self.unwrapped(&types.messages[index], item, ty),
+            Action::Time(unit) => {
+                let Some(time) = self.decoder.time(field.kind, item, *ty, unit)? else {
+                    return Ok(Written::Nothing);
+                };
+                cast::time::<O>(self.out, time, ty);
+                return Ok(Written::Value);
+            }
+            Action::Range(ref bounds) => return self.range(bounds, item).map(|()| Written::Value),
             Action::TimestampText(index) => {
                 let time = time::of_timestamp(self.decoder.fields(&types.messages[index], item)?)?;
                 time::push_timestamp(self.text, time, Precision::Nanoseconds);
@@ -267,12 +269,7 @@ impl<'a, O: Output> Row<'a, O> {
                     .payload(self.type_url, item.bits)?;
                 return cast(self.output, self.out, Datum::Bytes(self.text), ty);
             }
-            Action::Text
-            | Action::Cast
-            | Action::Record(_)
-            | Action::Time(_)
-            | Action::Range(_)
-            | Action::ListJson => {
+            Action::Text | Action::Cast | Action::Record(_) | Action::ListJson => {
                 unreachable!("the callers handle these")
             }
         }

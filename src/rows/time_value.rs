@@ -16,6 +16,7 @@ const SUSPECT_MICROSECONDS: u64 = 100_000_000_000_000;
 
 impl Decoder<'_> {
     /// The value for a column of type `ty`. An empty string stands for none.
+    #[inline]
     pub fn time(
         &mut self,
         kind: types::Kind,
@@ -39,6 +40,7 @@ impl Decoder<'_> {
         Ok(Some(time.ok_or(Cause::DoesNotFit(ty))?))
     }
 
+    #[inline(never)]
     fn date_time(
         &mut self,
         message: &Message,

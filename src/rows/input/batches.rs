@@ -47,6 +47,8 @@ pub(super) struct Batches<R> {
     is_all_read: bool,
     rows: u64,
     lines: u64,
+    /// The next batch is likely to have as many messages as the last.
+    last_count: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +71,7 @@ impl<R: Read> Batches<R> {
             is_all_read: false,
             rows: 0,
             lines: 0,
+            last_count: 0,
         }
     }
 
@@ -116,7 +119,7 @@ impl<R: Read> Batches<R> {
     }
 
     fn cut(&mut self) -> Option<Batch> {
-        let (mut frames, mut end) = (Vec::new(), 0);
+        let (mut frames, mut end) = (Vec::with_capacity(self.last_count * 9 / 8), 0);
         loop {
             let rest = Rest { bytes: &self.pending[end..], is_all: self.is_all_read };
             let cut = match self.format {
@@ -156,9 +159,9 @@ impl<R: Read> Batches<R> {
             self.searched = self.pending.len();
             return None;
         }
-        let count = frames.len() as u64;
+        self.last_count = frames.len();
         let batch = self.take(end, Contents::Messages(frames));
-        self.rows += count;
+        self.rows += self.last_count as u64;
         Some(batch)
     }
 

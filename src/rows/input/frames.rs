@@ -1,6 +1,7 @@
 //! Finds where each message of a stream ends.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use crate::rows::fault::{Cause, Result};
 use crate::rows::limits::MAX_MESSAGE_BYTES;
@@ -11,6 +12,10 @@ const RECORD_HEADER: usize = 12;
 const RECORD_FOOTER: usize = 4;
 /// Files that were joined end to end may each have brought one.
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// The checksum of each short length. Working it out would be a large part of a small record's time.
+static SHORT_LENGTHS: LazyLock<Vec<[u8; 4]>> =
+    LazyLock::new(|| (0..1024_u64).map(|length| checksum(&length.to_le_bytes())).collect());
 
 /// The form of the messages in a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +78,9 @@ pub(super) enum Extent {
 impl Rest<'_> {
     #[inline]
     pub fn after_varint(self) -> Cut {
+        if let Some(&length @ ..0x80) = self.bytes.first() {
+            return self.framed(1, length.into(), 0);
+        }
         let mut after = self.bytes;
         match prost::encoding::decode_varint(&mut after) {
             Ok(length) => self.framed(self.bytes.len() - after.len(), length, 0),
@@ -99,7 +107,9 @@ impl Rest<'_> {
         else {
             return self.cut_short();
         };
-        if checksum(length) != sum {
+        let known =
+            usize::try_from(u64::from_le_bytes(*length)).ok().and_then(|at| SHORT_LENGTHS.get(at));
+        if known.copied().unwrap_or_else(|| checksum(length)) != sum {
             return Cut::Unreadable(Cause::Checksum("length"), Extent::AllTheRest);
         }
         self.framed(RECORD_HEADER, u64::from_le_bytes(*length), RECORD_FOOTER)

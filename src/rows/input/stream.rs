@@ -3,6 +3,7 @@
 //! One thread reads batches and deals them to the workers in turn. The caller takes each batch's
 //! chunks of rows from the workers in the same turn. Every queue is bounded.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
@@ -123,7 +124,16 @@ impl StreamBuilder {
         for _ in 0..threads.get() {
             let ((inbox, jobs), (chunks, outbox)) = (channel(), sync_channel(BATCHES_PER_WORKER));
             let (chunk, scratch) = (Chunk::default(), Scratch::default());
-            let worker = Worker { encoder: encoder.clone(), from, to, chunks, chunk, scratch };
+            let worker = Worker {
+                encoder: encoder.clone(),
+                from,
+                to,
+                chunks,
+                chunk,
+                scratch,
+                rows: Vec::new(),
+                chunk_bytes: 0,
+            };
             let thread = thread::Builder::new().spawn(move || _ = worker.run(jobs));
             inboxes.push(inbox);
             workers.push((outbox, thread.map_err(StreamError::Thread)?));
@@ -139,7 +149,7 @@ impl StreamBuilder {
             reader,
             turn: 0,
             done,
-            waiting: None,
+            waiting: VecDeque::new(),
             messages: 0,
             rows_with_unknown_fields: 0,
             input_bytes: 0,
@@ -156,8 +166,8 @@ pub struct Stream {
     turn: usize,
     /// Tells the reader the size of each batch that is done.
     done: Sender<usize>,
-    /// What follows the rows that were given last.
-    waiting: Option<Result<Event>>,
+    /// The rest of the last chunk.
+    waiting: VecDeque<Result<Event>>,
     messages: u64,
     rows_with_unknown_fields: u64,
     input_bytes: u64,
@@ -195,7 +205,7 @@ impl Iterator for Stream {
     type Item = Result<Event>;
 
     fn next(&mut self) -> Option<Result<Event>> {
-        while self.waiting.is_none() {
+        while self.waiting.is_empty() {
             let Ok(chunk) = self.workers.get(self.turn)?.0.recv() else {
                 self.end();
                 return None;
@@ -207,15 +217,14 @@ impl Iterator for Stream {
                 self.turn = (self.turn + 1) % self.workers.len();
                 let _ = self.done.send(bytes);
             }
-            if matches!(chunk.then, Some(Err(_))) {
-                self.workers.clear();
-            }
-            self.waiting = chunk.then;
-            if !chunk.rows.is_empty() {
-                return Some(Ok(Event::Rows(chunk.rows)));
-            }
+            self.waiting = chunk.events.into();
         }
-        self.waiting.take()
+        let event = self.waiting.pop_front()?;
+        if event.is_err() {
+            self.workers.clear();
+            self.waiting.clear();
+        }
+        Some(event)
     }
 }
 

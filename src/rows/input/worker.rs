@@ -15,6 +15,7 @@ use crate::rows::wire::{end_length, start_length};
 
 /// A worker hands on its rows at this size, since a small batch may make very many bytes.
 const CHUNK_BYTES: usize = 512 << 10;
+const CHUNK_EVENTS: usize = 1000;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[error("{0}, so the input may be in another form")]
@@ -51,13 +52,12 @@ pub(super) enum Job {
     Report(Error),
 }
 
-/// Rows, and then what stopped them.
+/// What a worker hands on at once.
 #[derive(Default)]
 pub(super) struct Chunk {
-    pub rows: Vec<u8>,
+    pub events: Vec<Result<Event, Error>>,
     pub messages: u64,
     pub rows_with_unknown_fields: u64,
-    pub then: Option<Result<Event, Error>>,
     /// The size of the batch that this is the last chunk of.
     pub finishes: Option<usize>,
 }
@@ -69,6 +69,10 @@ pub(super) struct Worker {
     pub to: RowFormat,
     pub chunks: SyncSender<Chunk>,
     pub chunk: Chunk,
+    /// The rows since the last event of `chunk`.
+    pub rows: Vec<u8>,
+    /// The size of the rows in its events.
+    pub chunk_bytes: usize,
     pub scratch: Scratch,
 }
 
@@ -84,7 +88,7 @@ impl Worker {
                     size = batch.bytes.len();
                     self.batch(batch, file.as_deref())?;
                 }
-                Job::Report(error) => self.chunk.then = Some(Err(error)),
+                Job::Report(error) => self.chunk.events.push(Err(error)),
             }
             self.chunk.finishes = Some(size);
             self.send()?;
@@ -94,9 +98,17 @@ impl Worker {
 
     fn send(&mut self) -> Sent {
         // The next chunk is likely to be as large as this one.
-        let rows = Vec::with_capacity((self.chunk.rows.len() * 5 / 4).min(2 * CHUNK_BYTES));
-        let chunk = std::mem::replace(&mut self.chunk, Chunk { rows, ..Chunk::default() });
-        self.chunks.send(chunk).map_err(|_| SendError(()))
+        let capacity = (self.rows.len() * 5 / 4).min(2 * CHUNK_BYTES);
+        self.end_rows();
+        (self.rows, self.chunk_bytes) = (Vec::with_capacity(capacity), 0);
+        self.chunks.send(std::mem::take(&mut self.chunk)).map_err(|_| SendError(()))
+    }
+
+    fn end_rows(&mut self) {
+        if !self.rows.is_empty() {
+            self.chunk_bytes += self.rows.len();
+            self.chunk.events.push(Ok(Event::Rows(std::mem::take(&mut self.rows))));
+        }
     }
 
     fn batch(&mut self, batch: Batch, file: Option<&str>) -> Sent {
@@ -110,7 +122,7 @@ impl Worker {
                 return Ok(());
             }
             Contents::MoreOfIt => {
-                self.chunk.then = Some(Ok(Event::MoreOfBadRow(bytes)));
+                self.chunk.events.push(Ok(Event::MoreOfBadRow(bytes)));
                 return Ok(());
             }
         };
@@ -143,7 +155,9 @@ impl Worker {
                     self.reject(kept, fault, &place);
                 }
             }
-            if self.chunk.then.is_some() || self.chunk.rows.len() >= CHUNK_BYTES {
+            if self.chunk_bytes + self.rows.len() >= CHUNK_BYTES
+                || self.chunk.events.len() >= CHUNK_EVENTS
+            {
                 self.send()?;
             }
             place.row += 1;
@@ -172,8 +186,9 @@ impl Worker {
     }
 
     /// Appends a row with what separates it from the next.
+    #[inline]
     fn row(&mut self, message: &[u8]) -> fault::Result<Encoded> {
-        let out = &mut self.chunk.rows;
+        let out = &mut self.rows;
         if self.to != RowFormat::StorageWrite {
             let result = self.encoder.encode_with(&mut self.scratch, message, self.to, out);
             return result.inspect(|_| out.push(b'\n'));
@@ -191,7 +206,8 @@ impl Worker {
         let may_be_other_form = self.from.is_none() && place.row == 1 && fault.is_not_a_message();
         let place = Place { line: place.line + fault.lines_into_message(), ..*place };
         let fault = fault.in_place(place.in_words(self.from));
-        self.chunk.then = Some(if may_be_other_form {
+        self.end_rows();
+        self.chunk.events.push(if may_be_other_form {
             Err(OtherForm(fault).into())
         } else {
             Ok(Event::BadRow(bytes, fault.into()))
