@@ -7,7 +7,7 @@ use super::retirement::Retirements;
 use super::text::{Reading, TableLock, read_table};
 use super::{StoredType, TableFacts, identify};
 use crate::evolve::Reservation;
-use crate::schema::{ByName, Column, Partitioning, Schema, Standing};
+use crate::schema::{ByName, Column, Conversion, Partitioning, Schema, Standing};
 use crate::source::Source;
 
 /// Gives the columns of a schema file that has no lock what the protos of its time say of them.
@@ -92,8 +92,11 @@ pub(super) fn has_same_fields(old: &Schema, today: &Schema) -> bool {
 fn has_same_field(old: &Column, new: &Column) -> bool {
     match (old.source(), new.source()) {
         (Some(old), Some(new)) => {
+            // A later release may know a conversion that the lock's writer did not.
+            let converts_alike = old.conversion == Conversion::Unknown
+                || discriminant(&old.conversion) == discriminant(&new.conversion);
             (&old.message, &old.field, old.number) == (&new.message, &new.field, new.number)
-                && discriminant(&old.conversion) == discriminant(&new.conversion)
+                && converts_alike
         }
         (old, new) => old.is_none() && new.is_none(),
     }

@@ -87,6 +87,13 @@ fn a_project_of_the_second_release_passes_and_is_upgraded() {
 }
 
 #[test]
+fn a_conversion_that_its_writer_did_not_know_does_not_make_a_lock_stale() {
+    let sandbox = second_release(false);
+    sandbox.edit("schemas/orders.lock", "as timestamp", "as unknown");
+    sandbox.run("check --deny-warnings").exits(0);
+}
+
+#[test]
 fn what_its_locks_knew_holds_before_and_after_the_upgrade() {
     for is_upgraded in [false, true] {
         let project = || {
