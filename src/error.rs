@@ -40,6 +40,11 @@ pub enum ErrorKind {
 pub(crate) trait Problem: miette::Diagnostic + Send + Sync + 'static {
     fn kind(&self) -> ErrorKind;
 
+    /// The dotted path of the column that a row's value does not fit.
+    fn column(&self) -> Option<String> {
+        None
+    }
+
     /// A longer account, to print below the cause.
     fn details(&self) -> Option<Lines> {
         None
@@ -90,6 +95,11 @@ impl Error {
     /// The line that is at fault, if there is one.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_ref()
+    }
+
+    /// For a bad row, the dotted path of the column at fault, if one is.
+    pub fn column(&self) -> Option<String> {
+        self.problem.column()
     }
 
     /// The further failures, where one call met several.

@@ -60,7 +60,7 @@ pub use onboard::{Adopt, Adoption, Fate, Import, Init, Initialised, Omission, wr
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };
-pub use rows::{Encoded, Encoder, RowFormat};
+pub use rows::{Batch, Encoded, Encoder, RowFormat};
 #[cfg(feature = "streams")]
 pub use rows::{Event, InputFormat, Stream, StreamBuilder};
 pub use schema::{

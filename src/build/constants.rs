@@ -57,7 +57,7 @@ pub(super) fn encoders(constants: &[Constant], failures: &[Option<Error>]) -> St
         text += &format!("\n/// The encoder of `{table}`.\n#[allow(dead_code)]\n");
         text += &match failure {
             None => format!(
-                "pub static {name}: ::std::sync::LazyLock<::bqschemaupdater::Encoder> =\n    ::std::sync::LazyLock::new(|| ::bqschemaupdater::Encoder::from_embedded(include_str!({file:?})));\n"
+                "pub static {name}: ::std::sync::LazyLock<::bqschemaupdater::Encoder> =\n    ::std::sync::LazyLock::new(|| ::bqschemaupdater::Encoder::restore(include_str!({file:?})).unwrap());\n"
             ),
             Some(error) => {
                 format!("#[deprecated = {:?}]\npub const {name}: () = ();\n", error.message())

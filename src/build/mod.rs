@@ -184,11 +184,10 @@ impl Builder {
                     &verdict.schema().to_json(),
                 )?;
                 match project.encoder_of(verdict.table, &facts) {
-                    Ok(encoder) => write_if_changed(
-                        &folder.join(format!("{name}.encoder")),
-                        &encoder.to_embedded(),
-                    )
-                    .map(|()| None),
+                    Ok(encoder) => {
+                        write_if_changed(&folder.join(format!("{name}.encoder")), &encoder.save())
+                            .map(|()| None)
+                    }
                     Err(error) => Ok(Some(error)),
                 }
             })

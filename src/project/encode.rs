@@ -1,9 +1,9 @@
-//! The encoders of a project's tables.
+//! What a writer of rows needs of a project's tables: their encoders and their schemas.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use super::verdict::Judgement;
+use super::verdict::{Judgement, Verdict};
 use super::{Project, ProjectTable, open_workspace, report_of};
 use crate::config::{Config, ConfigError};
 use crate::error::Result;
@@ -17,6 +17,8 @@ use crate::text::{dotted, suggest};
 /// What the encoders take from a judgement of the project, which is made once for all its tables.
 pub(crate) struct RowFacts {
     report: Report,
+    /// Each table's columns, with the retired ones.
+    schemas: Vec<Arc<Schema>>,
     former: FormerFields,
     protections: Vec<Protection>,
     /// This takes a search of all the protos, so it waits until a table turns out to hold an `Any`.
@@ -40,6 +42,7 @@ impl RowFacts {
         let protections = judgement.shared.protected.keys().cloned().collect();
         Self {
             report: report_of(&judgement.verdicts),
+            schemas: judgement.verdicts.iter().map(Verdict::schema).collect(),
             former,
             protections,
             protected_types: OnceLock::new(),
@@ -71,17 +74,41 @@ impl Project {
     /// checked against the files in `schema_dir`, and an unsafe change is an error of kind
     /// [`Refused`](crate::ErrorKind::Refused).
     pub fn encoder(&self, table: &str) -> Result<Encoder> {
-        let Some(table) = self.table(table) else {
-            let help = suggest(table, self.tables.iter().map(ProjectTable::name));
-            return Err(ConfigError::UnknownTable { name: table.to_owned(), help }.into());
+        let (index, facts) = self.judged(table)?;
+        self.encoder_of(&self.tables[index], &facts)
+    }
+
+    /// The columns of the table with this key, as `schema` prints them: with the retired ones, and
+    /// with the environment's tags. An unsafe change is refused, as by [`encoder`](Self::encoder).
+    pub fn schema(&self, table: &str) -> Result<Arc<Schema>> {
+        let (index, facts) = self.judged(table)?;
+        Ok(self.schema_in_env(facts.schemas[index].clone()))
+    }
+
+    /// The schema to give a load job, as `schema --format load` prints it.
+    pub fn load_schema(&self, table: &str) -> Result<Arc<Schema>> {
+        Ok(self.load_schema_of(&self.tables[self.judged(table)?.0]))
+    }
+
+    /// A load job fills in a default only for a column that its schema lacks.
+    pub(super) fn load_schema_of(&self, table: &ProjectTable) -> Arc<Schema> {
+        let mut schema = self.schema_in_env(table.schema.clone());
+        Arc::make_mut(&mut schema).columns.retain(|column| column.source.is_some());
+        schema
+    }
+
+    /// The index of the table with this key, unless it has a refused change.
+    fn judged(&self, key: &str) -> Result<(usize, Arc<RowFacts>)> {
+        let Some(index) = self.tables.iter().position(|table| table.name() == key) else {
+            let help = suggest(key, self.tables.iter().map(ProjectTable::name));
+            return Err(ConfigError::UnknownTable { name: key.to_owned(), help }.into());
         };
         let facts = self.row_facts()?;
-        if let Some(own) = facts.report.tables.iter().find(|own| own.table == table.name())
-            && own.changes.iter().any(Change::is_refused)
-        {
+        let own = &facts.report.tables[index];
+        if own.changes.iter().any(Change::is_refused) {
             return Err(Refusal::Unsafe(Report { tables: vec![own.clone()] }).into());
         }
-        self.encoder_of(table, &facts)
+        Ok((index, facts))
     }
 
     fn row_facts(&self) -> Result<Arc<RowFacts>> {

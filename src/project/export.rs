@@ -59,11 +59,7 @@ impl Project {
         let mut warnings = report_of(&verdicts).warnings();
         let parts = match format {
             Format::Json => vec![self.schema_in_env(verdicts[0].schema()).to_json()],
-            Format::Load => {
-                let mut schema = self.schema_in_env(self.tables[0].schema.clone());
-                Arc::make_mut(&mut schema).columns.retain(|column| column.source.is_some());
-                vec![schema.to_json()]
-            }
+            Format::Load => vec![self.load_schema_of(&self.tables[0]).to_json()],
             Format::Tree => {
                 let tree = |table: &ProjectTable| {
                     let schema = self.schema_in_env(table.schema.clone());

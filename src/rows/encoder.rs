@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use prost_reflect::MessageDescriptor;
+use serde::{Deserialize, Serialize};
 
 use super::cursor::Bits;
 use super::decoder::{Decoder, Slot};
@@ -34,17 +35,17 @@ use crate::proto::{DescriptorSet, Workspace};
 /// # Ok::<(), bqschemaupdater::Error>(())
 /// ```
 #[derive(Clone, derive_more::Debug)]
-#[debug("Encoder({})", plan.types.messages[0].name)]
+#[debug("Encoder({})", self.message())]
 pub struct Encoder {
     pub(super) plan: Arc<Plan>,
-    unknown: Unknown,
+    pub(super) unknown: Unknown,
     /// Finds the type of an `Any` in JSON or text input, where the plan lacks it.
     pub(super) payloads: Arc<PayloadTypes>,
 }
 
 /// What becomes of a message with a part that no column holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unknown {
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Unknown {
     Refuse,
     Skip,
 }
@@ -105,6 +106,11 @@ impl Encoder {
 
     pub(crate) fn of_plan(plan: Plan, payloads: PayloadTypes) -> Self {
         Self { plan: Arc::new(plan), unknown: Unknown::Refuse, payloads: Arc::new(payloads) }
+    }
+
+    /// The full name of the message that it takes.
+    pub fn message(&self) -> &str {
+        &self.plan.types.messages[0].name
     }
 
     /// The same encoder, except that it skips what no column holds, as `--ignore-unknown` does.
@@ -208,19 +214,5 @@ impl Encoder {
                 .judge_skipped(row.decoder.skipped)
                 .and_then(|encoded| written.map(|()| encoded)),
         }
-    }
-
-    /// The form in which a build script hands an encoder to its crate.
-    pub(crate) fn to_embedded(&self) -> String {
-        serde_json::to_string(&*self.plan).expect("every key is a string")
-    }
-
-    /// Only for the code that [`include_encoders!`](crate::include_encoders) brings in.
-    #[doc(hidden)]
-    pub fn from_embedded(json: &str) -> Self {
-        let mut plan: Plan = serde_json::from_str(json)
-            .expect("the build script must use the same bqschemaupdater as its crate");
-        plan.types.index();
-        Self::of_plan(plan, PayloadTypes::default())
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::limits::{
     MAX_DEPTH, MAX_ITEMS, MAX_JSON_DEPTH, MAX_MESSAGE_MIB, MAX_ROW_MIB, MAX_TEXT_MIB,
 };
-use crate::error::problem_kind;
+use crate::error::{ErrorKind, Problem};
 use crate::schema::Type;
 
 const SKIP: &str =
@@ -213,9 +213,8 @@ impl fmt::Display for Fault {
         if let Some(field) = &self.0.field {
             write!(f, "field `{field}`: ")?;
         }
-        if !self.0.columns.is_empty() {
-            let path: Vec<_> = self.0.columns.iter().rev().map(String::as_str).collect();
-            write!(f, "column `{}`: ", path.join("."))?;
+        if let Some(column) = self.column() {
+            write!(f, "column `{column}`: ")?;
         }
         self.0.cause.fmt(f)
     }
@@ -228,4 +227,14 @@ impl miette::Diagnostic for Fault {
         self.0.cause.help()
     }
 }
-problem_kind!(Fault, Row);
+
+impl Problem for Fault {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Row
+    }
+
+    fn column(&self) -> Option<String> {
+        let path: Vec<_> = self.0.columns.iter().rev().map(String::as_str).collect();
+        (!path.is_empty()).then(|| path.join("."))
+    }
+}

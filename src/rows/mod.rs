@@ -15,6 +15,7 @@ mod fault;
 mod input;
 mod json_text;
 mod limits;
+mod many;
 mod message_bytes;
 mod message_json;
 mod output;
@@ -22,6 +23,7 @@ mod payload_types;
 mod plan;
 mod protected;
 mod row;
+mod saved;
 mod storage_write;
 mod table_plan;
 mod time;
@@ -33,6 +35,7 @@ mod wire;
 pub use encoder::{Encoded, Encoder};
 #[cfg(feature = "streams")]
 pub use input::{Event, InputFormat, Stream, StreamBuilder};
+pub use many::Batch;
 pub use output::RowFormat;
 pub(crate) use {
     payload_types::PayloadTypes,
