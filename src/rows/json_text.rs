@@ -48,7 +48,19 @@ pub(super) fn key(name: &str) -> FixedText {
 }
 
 fn push_escaped(out: &mut Vec<u8>, text: &[u8]) -> Result {
-    serde_json::to_writer(out, utf8(text)?).expect("a vector takes any bytes");
+    const PIECE_BYTES: usize = 64 << 10;
+    // The library reserves six bytes for each that it is given, so long text goes in pieces.
+    let (mut rest, mut joint) = (utf8(text)?, None);
+    while !rest.is_empty() {
+        let piece;
+        (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        json_escape_simd::escape_into(piece, out);
+        // Each piece is written in quotes of its own.
+        if let Some(joint) = joint {
+            out.drain(joint - 1..=joint);
+        }
+        joint = Some(out.len());
+    }
     Ok(())
 }
 

@@ -135,3 +135,15 @@ fn threads_share_an_encoder_of_prost_messages() {
         }
     });
 }
+
+#[test]
+fn long_text_with_escapes_is_written_whole() {
+    let encoder = encoder_of(&proto("message M { string s = 1; }"), "");
+    for unit in ["\"", "é\n", "a\u{1}€"] {
+        let json = serde_json::json!({ "s": unit.repeat(70_000) }).to_string();
+        assert!(
+            super::json_row(&encoder, &json, bqschemaupdater::RowFormat::Load) == json,
+            "{unit:?}"
+        );
+    }
+}
