@@ -14,6 +14,7 @@ from corpus import WORK, binary, peer, top_level_messages, tree
 from google.protobuf import json_format, text_format
 from google.protobuf.message import Message
 from messages import delimited, message_class
+
 from rows import MESSAGES, median_seconds, sample
 
 COPIES = 20

@@ -1,4 +1,4 @@
-"""Checks with other people's tools. They need `cargo build --release` and `scripts/install-tools`."""
+"""Checks with other people's tools. They need `cargo build --release` and `scripts/install-wheel`."""
 
 import os
 import re
@@ -46,12 +46,21 @@ def folder(tmp_path):
     return Folder(tmp_path)
 
 
-@pytest.fixture(scope="session")
-def emulator_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    process = subprocess.Popen([REPOSITORY / "scripts/emulator", str(port)])
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def grpc_port():
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def emulator_port(grpc_port):
+    port = free_port()
+    process = subprocess.Popen([REPOSITORY / "scripts/emulator", str(port), str(grpc_port)])
     try:
         for _ in range(600):
             assert process.poll() is None, "the emulator stopped"

@@ -60,7 +60,14 @@ def test_the_package_is_small_and_installs(shop, tmp_path_factory):
     assert_works(shop, shop.path / "installed/bin/bqschemaupdater")
 
 
-def test_the_wheel_carries_the_program(shop):
-    shop.call(SCRIPTS / "maturin", "build", "--locked", "--manifest-path", REPOSITORY / "Cargo.toml", "--out", "dist")
-    shop.call(sys.executable, "-m", "pip", "install", "--no-index", "--target", "installed", *(shop.path / "dist").iterdir())
-    assert_works(shop, shop.path / "installed/bin/bqschemaupdater")
+def test_the_wheel_carries_the_program_and_needs_no_other_package(shop):
+    (wheel,) = (REPOSITORY / "target/wheel").glob("*.whl")
+    assert "-cp311-abi3-" in wheel.name
+    shop.call(sys.executable, "-m", "venv", "fresh")
+    shop.call("fresh/bin/pip", "install", "--no-index", wheel)
+    program = shop.path / "fresh/bin/bqschemaupdater"
+    assert not program.read_bytes().startswith(b"#!")
+    assert_works(shop, program)
+    script = "import bqschemaupdater as b; print(b.__version__, b.Project.load().encoder('orders').encode(b''))"
+    version = shop.call(program, "--version").stdout.split()[1]
+    assert shop.call("fresh/bin/python", "-c", script).stdout == version + """ b'{"id":"","total":0}'\n"""
