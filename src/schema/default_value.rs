@@ -2,7 +2,8 @@
 
 use logos::{Lexer, Logos};
 
-use super::{Column, Kind, Mode};
+use super::literals::{spells, spells_interval, spells_range, unquote};
+use super::{Column, Kind, Mode, Parameters};
 
 const MAX_DEPTH: usize = 32;
 const FUNCTIONS: [(&str, Kind); 8] = [
@@ -15,18 +16,9 @@ const FUNCTIONS: [(&str, Kind); 8] = [
     ("SESSION_USER", Kind::String),
     ("ST_GEOGPOINT", Kind::Geography),
 ];
-const INTERVAL_UNITS: [&str; 10] = [
-    "YEAR",
-    "QUARTER",
-    "MONTH",
-    "WEEK",
-    "DAY",
-    "HOUR",
-    "MINUTE",
-    "SECOND",
-    "MILLISECOND",
-    "MICROSECOND",
-];
+/// The units that an interval's text can run between, in their order.
+const TEXT_UNITS: [&str; 6] = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"];
+const OTHER_UNITS: [&str; 4] = ["QUARTER", "WEEK", "MILLISECOND", "MICROSECOND"];
 
 /// Comments, operators and `;` are no tokens, so a default cannot reach outside its place in DDL.
 #[derive(Logos, Clone, Copy, PartialEq)]
@@ -50,16 +42,15 @@ enum Expression {
     Integer {
         fits: bool,
     },
-    Decimal,
-    /// With whether it starts as a date or a time does.
-    Text {
-        starts_with_digit: bool,
-    },
+    Decimal(String),
+    Text(String),
+    /// With the type of its bounds.
+    Range(Kind),
     /// Any other value that is not a list or a STRUCT.
     Of(Kind),
-    /// With its items' type, if that is written.
-    Array(Option<Kind>, Vec<Expression>),
-    Struct(Vec<Expression>),
+    /// Each has the types that are written in it, in their order.
+    Array(Vec<Kind>, Vec<Expression>),
+    Struct(Vec<Kind>, Vec<Expression>),
 }
 
 /// Why BigQuery would refuse `expression` as the default of `column`, if it would.
@@ -75,8 +66,8 @@ impl Expression {
     fn fills(&self, column: &Column) -> bool {
         match (self, column.mode) {
             (Self::Null, mode) => mode == Mode::Nullable,
-            (Self::Array(kind, items), Mode::Repeated) => {
-                kind.is_none_or(|kind| kind == column.ty.kind)
+            (Self::Array(written, items), Mode::Repeated) => {
+                (written.is_empty() || *written == kinds_in(column))
                     && items.iter().all(|item| item.is_value_of(column))
             }
             (_, Mode::Repeated) => false,
@@ -89,21 +80,33 @@ impl Expression {
         use Kind::*;
         match (self, column.ty.kind) {
             (Self::Integer { fits }, Int64 | Float64 | Numeric | BigNumeric) => *fits,
-            (Self::Decimal, Float64 | Numeric | BigNumeric) | (Self::Text { .. }, String) => true,
-            (Self::Text { starts_with_digit }, Date | DateTime | Time | Timestamp) => {
-                *starts_with_digit
+            (Self::Decimal(text), kind @ (Float64 | Numeric | BigNumeric))
+            | (Self::Text(text), kind @ (String | Date | DateTime | Time | Timestamp)) => {
+                spells(text, kind)
             }
+            (Self::Range(bound), Range) => kinds_in(column) == [Range, *bound],
             (Self::Of(Date), DateTime)
             | (Self::Of(Numeric), BigNumeric | Float64)
             | (Self::Of(BigNumeric), Float64) => true,
             (Self::Of(own), kind) => *own == kind,
-            (Self::Struct(values), Record) => {
-                values.len() == column.fields().len()
+            (Self::Struct(written, values), Record) => {
+                (written.is_empty() || written[..] == kinds_in(column)[1..])
+                    && values.len() == column.fields().len()
                     && values.iter().zip(column.fields()).all(|(value, field)| value.fills(field))
             }
             _ => false,
         }
     }
+}
+
+/// The types that the column's own type names when it is written out, apart from ARRAY.
+fn kinds_in(column: &Column) -> Vec<Kind> {
+    let mut kinds = vec![column.ty.kind];
+    if let Parameters::Element(bound) = column.ty.parameters {
+        kinds.push(bound);
+    }
+    kinds.extend(column.fields().iter().flat_map(kinds_in));
+    kinds
 }
 
 fn parse(text: &str) -> Result<Expression, String> {
@@ -156,22 +159,24 @@ impl<'a> Parser<'a> {
         }
         Ok(match self.next()? {
             (Token::Number, text) => number(text),
-            (Token::Quoted, text) => {
-                let (prefix, content) = text.split_once(['"', '\'']).unwrap_or_default();
+            (Token::Quoted, token) => {
+                let text = text_of(token)?;
+                let prefix = token.split(['"', '\'']).next().unwrap_or_default();
                 if prefix.contains(['b', 'B']) {
-                    return Ok(Expression::Of(Kind::Bytes));
-                }
-                Expression::Text {
-                    starts_with_digit: content
-                        .trim_start()
-                        .starts_with(|c: char| c.is_ascii_digit()),
+                    Expression::Of(Kind::Bytes)
+                } else {
+                    Expression::Text(text)
                 }
             }
             (Token::Word, word) => self.after_word(word, depth)?,
-            (_, "[") => Expression::Array(None, self.list("]", depth)?),
+            (_, "[") => Expression::Array(Vec::new(), self.list("]", depth)?),
             (_, "(") => {
                 let mut values = self.list(")", depth)?;
-                if values.len() == 1 { values.remove(0) } else { Expression::Struct(values) }
+                if values.len() == 1 {
+                    values.remove(0)
+                } else {
+                    Expression::Struct(Vec::new(), values)
+                }
             }
             _ => return Err(self.misplaced()),
         })
@@ -181,10 +186,22 @@ impl<'a> Parser<'a> {
         use Kind::*;
         let upper = word.to_ascii_uppercase();
         if let Some((name, kind)) = FUNCTIONS.iter().find(|(name, _)| *name == upper) {
+            let mut arguments = Vec::new();
             if self.take("(") {
-                self.list(")", depth)?;
+                arguments = self.list(")", depth)?;
             } else if !name.starts_with("CURRENT_") {
                 return Err(format!("{name} needs brackets after it"));
+            }
+            let is_number =
+                |value| matches!(value, &Expression::Integer { .. } | &Expression::Decimal(_));
+            let fits = match (kind, &arguments[..]) {
+                (Geography, all) => all.len() == 2 && all.iter().all(is_number),
+                // The one argument is a time zone.
+                (_, []) | (Date | DateTime | Time, [Expression::Text(_)]) => true,
+                _ => false,
+            };
+            if !fits {
+                return Err(format!("{name} does not take these arguments"));
             }
             return Ok(Expression::Of(*kind));
         }
@@ -192,47 +209,65 @@ impl<'a> Parser<'a> {
             ("NULL", _) => Expression::Null,
             ("TRUE" | "FALSE", _) => Expression::Of(Bool),
             ("ARRAY", _) => {
-                let kind = self.type_arguments()?;
+                let written = self.type_arguments()?;
                 self.expect(|_, text| text == "[")?;
-                Expression::Array(kind, self.list("]", depth)?)
+                Expression::Array(written, self.list("]", depth)?)
             }
             ("STRUCT", _) => {
-                self.type_arguments()?;
+                let written = self.type_arguments()?;
                 self.expect(|_, text| text == "(")?;
-                Expression::Struct(self.list(")", depth)?)
+                Expression::Struct(written, self.list(")", depth)?)
             }
-            ("INTERVAL", _) => {
-                let is_unit = |_, text: &str| {
-                    INTERVAL_UNITS.iter().any(|unit| unit.eq_ignore_ascii_case(text))
-                };
-                self.expect(|token, _| matches!(token, Token::Number | Token::Quoted))?;
-                self.expect(is_unit)?;
-                if self.take("TO") {
-                    self.expect(is_unit)?;
-                }
-                Expression::Of(Interval)
-            }
+            ("INTERVAL", _) => self.interval()?,
             _ if self.take("(") => {
                 return Err(format!(
                     "{word} is not one of {}",
                     FUNCTIONS.map(|(name, _)| name).join(", ")
                 ));
             }
-            (
-                _,
-                Ok(
-                    kind @ (Date | DateTime | Time | Timestamp | Numeric | BigNumeric | Json
-                    | Range),
-                ),
-            ) => {
-                if kind == Range {
-                    self.type_arguments()?;
-                }
-                self.expect(|token, _| token == Token::Quoted)?;
+            (_, Ok(kind @ (Date | DateTime | Time | Timestamp | Numeric | BigNumeric | Json))) => {
+                self.literal(kind, |text| spells(text, kind))?;
                 Expression::Of(kind)
+            }
+            (_, Ok(Range)) => {
+                let [bound] = self.type_arguments()?[..] else { return Err(self.misplaced()) };
+                self.literal(Range, |text| spells_range(text, bound))?;
+                Expression::Range(bound)
             }
             _ => return Err(format!("`{word}` is not a literal; text needs quotes: '{word}'")),
         })
+    }
+
+    /// The quoted text after the name of its type.
+    fn literal(&mut self, kind: Kind, is_valid: impl Fn(&str) -> bool) -> Result<(), String> {
+        let token =
+            self.expect(|token, text| token == Token::Quoted && !text.starts_with(['b', 'B']))?;
+        if is_valid(&text_of(token)?) {
+            Ok(())
+        } else {
+            Err(format!("{token} is not a valid {kind}"))
+        }
+    }
+
+    fn interval(&mut self) -> Result<Expression, String> {
+        let token = self.expect(|token, _| matches!(token, Token::Number | Token::Quoted))?;
+        let place = |word: &str| TEXT_UNITS.iter().position(|unit| unit.eq_ignore_ascii_case(word));
+        let is_other = |word: &str| OTHER_UNITS.iter().any(|unit| unit.eq_ignore_ascii_case(word));
+        let first = place(self.expect(|_, word| place(word).is_some() || is_other(word))?);
+        let is_valid = if self.take("TO") {
+            let units = first.zip(place(self.expect(|token, _| token == Token::Word)?));
+            let text = unquote(token).unwrap_or_default();
+            units.is_some_and(|(first, last)| first < last && spells_interval(&text, first, last))
+        } else if let Some(text) = unquote(token) {
+            // The other units take a whole number, as YEAR does.
+            spells_interval(&text, first.unwrap_or(0), first.unwrap_or(0))
+        } else {
+            matches!(number(token), Expression::Integer { fits: true })
+        };
+        if !is_valid {
+            return Err(format!("{token} is not an INTERVAL of these units"));
+        }
+        Ok(Expression::Of(Kind::Interval))
     }
 
     /// The items up to `close`. One may have a name, as in a STRUCT.
@@ -250,24 +285,26 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    /// Skips `<…>` if that comes next, and gives the first type in it.
-    fn type_arguments(&mut self) -> Result<Option<Kind>, String> {
-        if !self.take("<") {
-            return Ok(None);
-        }
-        let first = Kind::parse(self.expect(|token, _| token == Token::Word)?).ok();
-        let mut open = 1;
+    /// The types in `<…>`, if that comes next.
+    fn type_arguments(&mut self) -> Result<Vec<Kind>, String> {
+        let (mut kinds, mut open) = (Vec::new(), usize::from(self.take("<")));
         while open > 0 {
-            match self
-                .expect(|token, text| token == Token::Word || matches!(text, "<" | ">" | ","))?
-            {
+            let text =
+                self.expect(|token, text| token == Token::Word || matches!(text, "<" | ">" | ","))?;
+            let is_field_name = self.0.clone().next() == Some(Ok(Token::Word));
+            match text {
                 "<" => open += 1,
                 ">" => open -= 1,
-                _ => {}
+                _ if text == "," || is_field_name || text.eq_ignore_ascii_case("ARRAY") => {}
+                _ => kinds.push(Kind::parse(text).map_err(|_| self.misplaced())?),
             }
         }
-        Ok(first)
+        Ok(kinds)
     }
+}
+
+fn text_of(token: &str) -> Result<String, String> {
+    unquote(token).ok_or_else(|| format!("{token} has an escape or a prefix that GoogleSQL lacks"))
 }
 
 fn number(text: &str) -> Expression {
@@ -275,7 +312,7 @@ fn number(text: &str) -> Expression {
         Some((sign, digits)) => Expression::Integer {
             fits: i64::from_str_radix(&format!("{sign}{digits}"), 16).is_ok(),
         },
-        None if text.contains(['.', 'e', 'E']) => Expression::Decimal,
+        None if text.contains(['.', 'e', 'E']) => Expression::Decimal(text.to_owned()),
         None => Expression::Integer { fits: text.parse::<i64>().is_ok() },
     }
 }
@@ -333,6 +370,11 @@ mod tests {
             ("'x'", "BYTES"),
             ("'POINT(1 2)'", "GEOGRAPHY"),
             ("'now'", "TIMESTAMP"),
+            ("'01/02/2026'", "DATE"),
+            ("'2026-02-30'", "DATE"),
+            ("'2026-01-02 03:04:05+25'", "TIMESTAMP"),
+            ("1e29", "NUMERIC"),
+            ("RANGE<DATETIME> '[NULL, NULL)'", "RANGE<DATE>"),
             ("1.5", "INT64"),
             ("9223372036854775808", "INT64"),
             ("1", "STRING"),
@@ -361,6 +403,10 @@ mod tests {
         let deep = "(".repeat(100_000);
         for expression in [
             "NOW()",
+            "RAND(1)",
+            "JSON '{a:1}'",
+            "INTERVAL '1' HOUR TO MINUTE",
+            r"'\d'",
             "none",
             "1); DROP TABLE t",
             "1, b INT64",

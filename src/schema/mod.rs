@@ -8,6 +8,7 @@ mod field_origin;
 mod json;
 mod layout;
 pub(crate) mod limits;
+mod literals;
 mod message_origin;
 mod past;
 mod place;
