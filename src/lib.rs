@@ -53,13 +53,13 @@ pub use enum_value::EnumValue;
 pub use error::{Error, ErrorKind, Result};
 pub use evolve::{Change, ChangeKind, Evolution, KeyChange, Report, Rule, Severity, TableReport};
 pub use lock::{Accept, evolve};
-#[cfg(feature = "bigquery")]
-pub use migrate::IngestionTimes;
 #[cfg(feature = "onboard")]
 pub use onboard::{Adopt, Adoption, Fate, Import, Init, Initialised, Omission, write_option_files};
 pub use project::{
     Check, Compared, Export, Format, Generated, Project, ProjectBuilder, ProjectTable,
 };
+#[cfg(feature = "bigquery")]
+pub use project::{Migrate, Migration};
 pub use rows::{Batch, Encoded, Encoder, RowFormat};
 #[cfg(feature = "streams")]
 pub use rows::{Event, InputFormat, Stream, StreamBuilder};

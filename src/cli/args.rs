@@ -80,7 +80,7 @@ pub(super) enum Command {
     },
     /// Print the SQL for a change that `apply` refuses; it runs nothing
     #[command(after_help = "Examples:
-  bqschemaupdater migrate orders
+  bqschemaupdater migrate --env stg
   bqschemaupdater migrate orders --from acme-prod.events.orders_old")]
     Migrate(MigrateArgs),
     /// Turn messages into rows that fit a table
@@ -192,7 +192,7 @@ pub(super) enum SchemaFormat {
 
 #[derive(Args)]
 pub(super) struct MigrateArgs {
-    /// A table of the config [default: its only one]
+    /// A table of the config [default: all of them]
     #[arg(value_name = "TABLE", conflicts_with = "message")]
     pub name: Option<String>,
     /// Print the INSERT that fills the table from this one
@@ -201,6 +201,9 @@ pub(super) struct MigrateArgs {
     /// Copy from a table that is partitioned by ingestion time, though the new one is not
     #[arg(long, requires = "from")]
     pub allow_losing_ingestion_time: bool,
+    /// Divide each INSERT or UPDATE into three, for a table with more than 4,000 partitions
+    #[arg(long)]
+    pub in_parts: bool,
     /// Take renames from the merge base of HEAD and this revision [default: HEAD]
     #[arg(long, value_name = "REV")]
     pub against: Option<String>,

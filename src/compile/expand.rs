@@ -16,12 +16,12 @@ use super::{
 };
 use crate::error::{Error, Problem, Result};
 use crate::proto::options::ExtraField;
-use crate::proto::{Field, FieldType, Label, Linked, Message, TypeId};
+use crate::proto::{Field, FieldType, Label, Linked, Message, Presence, TypeId};
 use crate::schema::description::{JSON_NOTE, MAX_COLUMN_CHARS, MAX_TABLE_CHARS, truncate};
 use crate::schema::limits::{MAX_COLUMNS, MAX_DEPTH, check_names};
 use crate::schema::{
-    Column, ColumnSource, Conversion, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode, Schema,
-    SchemaError, Type, WhyLeftOut,
+    Column, ColumnSource, Conversion, FieldKind, FieldOrigin, Kind, LeftOut, MessageOrigin, Mode,
+    Schema, SchemaError, Type, WhyLeftOut,
 };
 use crate::source::Position;
 use crate::text::dotted;
@@ -271,11 +271,15 @@ impl<'a> Expansion<'a> {
             }
             _ => None,
         };
+        let kind = stored_kind(self.linked, field_type, &conversion);
         column.source = Some(ColumnSource {
             message: message.name.clone(),
             field: field.name.clone(),
             number: field.number,
-            kind: Some(stored_kind(self.linked, field_type, &conversion)),
+            has_presence: self.linked.wire_of(owner, field).presence == Presence::Explicit
+                && column.mode != Mode::Repeated
+                && !matches!(kind, FieldKind::Message(_)),
+            kind: Some(kind),
             conversion,
         });
         column.origin = Some(FieldOrigin {

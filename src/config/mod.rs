@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use crate::compile::Mapping;
 use crate::error::{Problem, Result, problem_kind};
-use crate::evolve::{Dropped, InlineValues};
+use crate::evolve::{Dropped, DroppedField, InlineValues};
 use crate::files::{Disk, MAX_SOURCE_MIB, existing, upwards};
 use crate::lock::{self, Allow, Places};
 use crate::proto::{DescriptorSet, Roots};
@@ -102,6 +102,11 @@ pub(crate) enum ConfigError {
     #[error("table `{0}` is not partitioned by time, so its partitions cannot expire")]
     #[diagnostic(help("remove this `expiration`, or give the table a `partition`"))]
     NothingToExpire(String),
+    #[error("`{0}` is not the full name of a field")]
+    #[diagnostic(help(
+        "write it as package.Message.field, or move it to the `dropped` of a table"
+    ))]
+    DroppedNoField(String),
     #[error("`{0}` is in `dropped`, and the table still declares it")]
     #[diagnostic(help("delete its field and reserve the name, or remove the extra column"))]
     DroppedButDeclared(String),
@@ -173,6 +178,7 @@ pub(crate) struct Config {
     /// Where `[types]` is, if the config has it.
     pub types_line: Option<Position>,
     pub inline_values: Arc<InlineValues>,
+    pub dropped: Vec<DroppedField>,
     pub envs: BTreeMap<String, Env>,
     pub entries: Vec<Entry>,
 }

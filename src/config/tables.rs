@@ -13,11 +13,12 @@ use super::reader::{Labels, Map, Reader, Text};
 use super::{Config, ConfigError, Entry};
 use crate::compile::{Mapping, TypeMap};
 use crate::error::{Problem, Result};
-use crate::evolve::{Descriptions, Dropped, Rule};
+use crate::evolve::{Descriptions, Dropped, DroppedField, Rule};
 use crate::lock::Allow;
 use crate::schema::description::{MAX_TABLE_CHARS, truncate};
 use crate::schema::{Partitioning, TimeUnit, Type};
 use crate::table::{IdPart, Settings, SettingsError};
+use crate::text::is_identifier;
 
 /// The keys that `[defaults]` shares with a table.
 #[derive(Default, Deserialize)]
@@ -169,6 +170,20 @@ impl Reader<'_> {
             dropped.add(path.get_ref(), self.line(&path));
         }
         Ok(dropped)
+    }
+
+    pub(super) fn dropped_fields(self, names: &[Text]) -> Result<Vec<DroppedField>> {
+        let mut fields = Vec::new();
+        for text in names {
+            let (full_name, line) = (text.get_ref().trim_start_matches('.'), self.line(text));
+            match full_name.rsplit_once('.') {
+                Some((message, name)) if full_name.split('.').all(is_identifier) => {
+                    fields.push(DroppedField { message: message.into(), name: name.into(), line });
+                }
+                _ => return Err(ConfigError::DroppedNoField(text.get_ref().clone()).at(&line)),
+            }
+        }
+        Ok(fields)
     }
 
     fn allow(self, toml: AllowToml) -> Result<Allow> {

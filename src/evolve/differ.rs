@@ -278,9 +278,10 @@ impl Dropped {
             }
         }
         for (path, line) in self.paths() {
-            let column = old.find_path(path).filter(|column| column.standing != Standing::Dropped);
+            let column = old.find_path(path).filter(|column| column.standing < Standing::Emptied);
             let Some(column) = column else { continue };
             let kind = match target {
+                Target::File if path.contains('.') => ChangeKind::ColumnEmptied(column.ty),
                 Target::File => ChangeKind::ColumnForgotten(column.ty),
                 Target::Table => ChangeKind::ColumnNotDropped(column.ty),
             };

@@ -89,9 +89,13 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
         )
         .or_accept_undeployed(),
         ColumnNotDropped(_) => advise(&format!(
-            "see `{}` for the SQL that drops it, and keep the entry until every table has lost it",
+            "see `{}` for the SQL that erases it, and keep the entry until every table has had that",
             change.remedy.migrate_command()?
         )),
+        RenamePending { .. } => {
+            advise(&format!("run the SQL that `{}` prints", change.remedy.migrate_command()?))
+        }
+        DroppedNothing { meant: Some(meant), .. } => advise(&format!("did you mean `{meant}`?")),
         FileStale(_) | FileMissing(_) | LockMissing(_) => advise(&format!(
             "run `{}`, and commit what it writes",
             change.remedy.command("generate")
@@ -159,6 +163,16 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
         PolicyTagChanged { .. } => TAG_CONSENT,
         ColumnUndeclared { .. } => {
             "nothing is lost; reserve the name in the message, so that no later field takes it"
+        }
+        LeftTableNotDropped { .. } => {
+            "delete that table once its rows are copied. `migrate` prints the SQL that erases the data meanwhile"
+        }
+        DroppedNothing { .. } => {
+            "check the spelling. A table's entry names a column by its path, and the top level a field as package.Message.field"
+        }
+        DroppedFieldStoredWhole(_) => "rewrite those columns yourself, or drop them too",
+        DroppedBesideNew { .. } => {
+            "if Terraform manages the table, deploy the new column first and the drop afterwards"
         }
         TooManyColumns(_) => {
             "store a large new field as one column, with the override `type = \"JSON\"`, or start a new table"

@@ -86,6 +86,20 @@ pub enum ChangeKind {
     ColumnForgotten(Type),
     /// A column of this type is in `dropped`, and the table still has it.
     ColumnNotDropped(Type),
+    /// A nested column of this type is in `dropped`. It stays in the files, since BigQuery cannot remove it.
+    ColumnEmptied(Type),
+    /// The `UPDATE` that empties a nested column of this type has been run.
+    ColumnErased(Type),
+    /// A table that the project has left has a dropped column, or cannot be read.
+    LeftTableNotDropped { table: String, is_readable: bool },
+    /// An entry of `dropped` names nothing that the lock knows, and may be a misspelling of `meant`.
+    DroppedNothing { entry: String, meant: Option<String> },
+    /// This dropped field is also inside columns that hold its whole message.
+    DroppedFieldStoredWhole(String),
+    /// One change drops this top-level column and adds another.
+    DroppedBesideNew { added: String },
+    /// The lock says that SQL has renamed this column, and the table has not had that.
+    RenamePending { to: String },
     /// The table would have this many columns, which is more than BigQuery allows.
     TooManyColumns(usize),
     /// A change of partitioning.
@@ -198,7 +212,15 @@ impl ChangeKind {
             Self::TableMoved { .. } => Rule::TableMoved,
             Self::LockMissing(_) => Rule::LockMissing,
             Self::ColumnRetired { .. } | Self::ColumnUndeclared { .. } => Rule::ColumnKept,
-            Self::ColumnForgotten(_) | Self::ColumnNotDropped(_) => Rule::ColumnDropped,
+            Self::ColumnForgotten(_)
+            | Self::ColumnNotDropped(_)
+            | Self::ColumnEmptied(_)
+            | Self::ColumnErased(_)
+            | Self::LeftTableNotDropped { .. }
+            | Self::DroppedNothing { .. }
+            | Self::DroppedFieldStoredWhole(_)
+            | Self::DroppedBesideNew { .. } => Rule::ColumnDropped,
+            Self::RenamePending { .. } => Rule::MigrationPending,
             Self::TooManyColumns(_) => Rule::TooManyColumns,
             Self::PartitioningChanged { .. } => Rule::PartitioningChanged,
             Self::RetentionShortened { .. } => Rule::RetentionShortened,
@@ -225,7 +247,11 @@ impl ChangeKind {
     pub(super) fn severity(&self, target: Target) -> Severity {
         match self {
             Self::ColumnRetired { .. } => Severity::Info,
-            Self::RedactedFieldExposed { .. } => Severity::Warning,
+            Self::RedactedFieldExposed { .. }
+            | Self::ColumnErased(_)
+            | Self::DroppedNothing { .. }
+            | Self::DroppedFieldStoredWhole(_)
+            | Self::DroppedBesideNew { .. } => Severity::Warning,
             Self::PolicyTagUndeclared(_) => Severity::Error,
             _ => self.rule().severity(target),
         }
@@ -255,6 +281,7 @@ impl ChangeKind {
             Self::ExpiryChanged { before, .. } => Effect::of_write(before),
             Self::ColumnRelaxed
             | Self::ColumnForgotten(_)
+            | Self::ColumnEmptied(_)
             | Self::DescriptionChanged { .. }
             | Self::PolicyTagChanged { .. }
             | Self::PolicyTagUndeclared(_)

@@ -24,7 +24,7 @@ use crate::schema::Schema;
 pub use change::Change;
 pub(crate) use change::{Permission, Values};
 pub(crate) use differ::Differ;
-pub(crate) use dropped::Dropped;
+pub(crate) use dropped::{Dropped, DroppedField};
 pub use kind::{ChangeKind, KeyChange};
 pub(crate) use path::Path;
 pub(crate) use remedy::{NewColumn, Pin, Remedy};

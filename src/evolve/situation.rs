@@ -7,7 +7,7 @@ use super::Dropped;
 use crate::schema::fold_case;
 use crate::source::Position;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Situation {
     /// `None` where there is no config, so that only field options can help.
     pub config: Option<ConfigTable>,
@@ -41,7 +41,7 @@ pub(crate) enum Reservation {
 }
 
 /// A table's entry in a config.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ConfigTable {
     pub file_name: String,
     pub key: String,

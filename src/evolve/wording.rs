@@ -132,6 +132,24 @@ fn detail(kind: &ChangeKind) -> String {
         }
         ColumnForgotten(column_type) => format!("{column_type} dropped from the project's files"),
         ColumnNotDropped(column_type) => format!("{column_type} is in `dropped`"),
+        ColumnEmptied(column_type) => {
+            format!("{column_type} dropped, and kept in the files for its RECORD")
+        }
+        ColumnErased(column_type) => format!("{column_type} erased"),
+        LeftTableNotDropped { table, is_readable: true } => {
+            format!("is in `dropped`, and the former table {table} has it")
+        }
+        LeftTableNotDropped { table, is_readable: false } => {
+            format!("is in `dropped`, and the former table {table} cannot be read")
+        }
+        DroppedNothing { entry, .. } => {
+            format!("`dropped` has {entry}, which matches nothing in the lock")
+        }
+        DroppedFieldStoredWhole(field) => {
+            format!("{field} is in `dropped`, and is also inside columns that hold whole messages")
+        }
+        DroppedBesideNew { added } => format!("is dropped by the change that adds {added}"),
+        RenamePending { to } => format!("has not been renamed to {to} in this table"),
         TooManyColumns(count) => format!("{count} columns with the kept ones"),
         PartitioningChanged { before, after } => format!("partitioning {before} → {after}"),
         RetentionShortened { before, after } => setting("partition expiry", Some(before), after),
@@ -191,7 +209,13 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         ColumnRemoved(_) => {
             "the table keeps the column, and queries would silently read NULL from new rows"
         }
-        ColumnRenamed { .. } => "old rows would stay in one column and new rows go to another",
+        LeftTableNotDropped { .. } => "its data may still be there",
+        DroppedNothing { .. } => "if it is misspelt, the data stays",
+        DroppedFieldStoredWhole(_) => "`migrate` does not erase it there",
+        DroppedBesideNew { .. } => "Terraform would replace the table, and so delete all its rows",
+        ColumnRenamed { .. } | RenamePending { .. } => {
+            "old rows would stay in one column and new rows go to another"
+        }
         ColumnMerged { .. } | ColumnDisplaced { .. } | ColumnReused { .. } => {
             "one column would hold the data of two fields"
         }

@@ -25,6 +25,11 @@ pub(crate) struct TableFacts {
 }
 
 impl TableFacts {
+    /// Whether the `UPDATE` that empties the nested column at this path is recorded as run.
+    pub fn has_erased(&self, path: &str) -> bool {
+        self.acceptances.iter().any(|one| one.rule == Rule::ColumnDropped && one.column == path)
+    }
+
     /// The key of the entry that has left it, if one has.
     pub fn left_by(&self) -> Option<&str> {
         match &self.status {

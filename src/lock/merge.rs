@@ -71,7 +71,7 @@ pub(crate) fn columns(ours: &mut Schema, theirs: &Schema, fork: &Schema) {
 fn has_same_facts(a: &Column, b: &Column) -> bool {
     let field = |column: &Column| {
         let source = column.source()?.clone();
-        Some((source.field, source.number, source.conversion, source.kind))
+        Some((source.field, source.number, source.conversion, source.kind, source.has_presence))
     };
     (a.ty, a.mode, a.standing, &a.policy_tags) == (b.ty, b.mode, b.standing, &b.policy_tags)
         && a.past().former_tags == b.past().former_tags

@@ -22,6 +22,7 @@ mod protected;
 mod protos;
 mod reach;
 mod record;
+mod renames;
 mod request;
 mod retirement;
 mod review;
@@ -41,6 +42,7 @@ pub(crate) use facts::{
 pub(crate) use places::Places;
 pub(crate) use protected::{FieldId, Protection, Reason, protections_in};
 pub(crate) use protos::Protos;
+pub(crate) use renames::{Rename, Renames};
 pub use request::Accept;
 pub(crate) use request::Requests;
 pub(crate) use review::{Review, Scope};

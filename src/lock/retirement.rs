@@ -75,6 +75,7 @@ impl<'a> Retirements<'a> {
             number: field.number,
             conversion: Conversion::Unknown,
             kind: None,
+            has_presence: false,
         })
     }
 

@@ -1,9 +1,11 @@
 //! The `INSERT … SELECT` that fills a new table from an old one.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
-use super::conversion::convert;
-use super::{MigrationError, comment, is_guarded};
+use super::conversion::{convert, unset_value};
+use super::partitions::{INGESTION_TIME, Parts, partition_column, required_filter, statements};
+use super::{MigrationError, comment, is_guarded, value_type};
 use crate::evolve::{Dropped, meaning};
 use crate::export::sql::identifier;
 use crate::lock::trace::field_successors;
@@ -12,16 +14,17 @@ use crate::table::LiveTable;
 use crate::text::dotted;
 
 const OLD: &str = "_old";
-const INGESTION_TIME: &str = "_PARTITIONTIME";
+/// BigQuery's limit, which comments count towards.
+const MAX_QUERY_BYTES: usize = 1_000_000;
 const CAVEATS: &str = "Stop the old table's writers first, and run this once: a second run would copy every row again.
-A value that does not fit stops the copy, and nothing is written. One job can fill up to 4,000 partitions.";
+A value that does not fit stops the copy, and nothing is written.";
 
 /// What may become of the times that a table is partitioned by, when they are not in a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IngestionTimes {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum IngestionTimes {
     /// A copy that would lose them is refused.
+    #[default]
     MustStay,
-    /// As with `--allow-losing-ingestion-time`.
     MayBeLost,
 }
 
@@ -32,6 +35,7 @@ pub(crate) fn copy(
     schema: &Schema,
     dropped: &Dropped,
     times: IngestionTimes,
+    parts: Parts,
 ) -> Result<String, MigrationError> {
     let mut copier = Copier { dropped: dropped.clone(), ..Copier::default() };
     let mut values = Vec::new();
@@ -56,6 +60,13 @@ pub(crate) fn copy(
     } else if let Some(Partitioning::Time { column: None, .. }) = &new.settings.partitioning {
         copier.notes.push("Every row gets the time of the copy as its ingestion time.".to_owned());
     }
+    let insert = insert(old, new, &values);
+    if insert.len() > MAX_QUERY_BYTES - 10_000 {
+        copier.reasons.push(format!(
+            "the query would have {} kB, and BigQuery takes 1,000. Convert some of the columns now, and the others in a further move to another table",
+            insert.len() / 1000
+        ));
+    }
     if !copier.reasons.is_empty() {
         return Err(MigrationError::NotCopied {
             table: old.id.to_string(),
@@ -63,49 +74,63 @@ pub(crate) fn copy(
         });
     }
 
-    let mut sql = comment(CAVEATS);
-    if let Some(expiry) = new.settings.expiry {
-        sql += &comment(&format!(
-            "The new table deletes partitions older than {expiry}, also those that are copied."
-        ));
-    }
-    sql.extend(copier.notes.iter().map(|note| comment(note)));
+    let mut notes = Vec::from_iter(new.settings.expiry.map(|expiry| {
+        format!("The new table deletes partitions older than {expiry}, also those that are copied.")
+    }));
+    notes.append(&mut copier.notes);
     for (what, paths) in [
         ("Left behind in the old table", &copier.left_behind),
         ("Given no value", &copier.unfilled),
     ] {
         if !paths.is_empty() {
-            sql += &comment(&format!("{what}: {}", paths.join(", ")));
+            notes.push(format!("{what}: {}", paths.join(", ")));
         }
     }
-    let (names, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
-    let [old_id, new_id] = [old, new].map(|table| identifier(&table.id.to_string()));
-    sql += &format!(
-        "INSERT INTO {new_id} ({})\nSELECT\n  {}\nFROM {old_id} AS {OLD}",
-        names.join(", "),
-        values.join(",\n  ")
-    );
-    sql.extend(partition_filter(old).map(|filter| format!("\nWHERE {filter}")));
-    Ok(sql + ";\n")
+    let mut sql = comment(CAVEATS);
+    for note in notes {
+        if sql.len() + note.len() + insert.len() > MAX_QUERY_BYTES - 5_000 {
+            sql += &comment("Further notes are left out, to keep the query within 1 MB.");
+            break;
+        }
+        sql += &comment(&note);
+    }
+    let partition = partition_column(new)
+        .and_then(|(column, _)| values.iter().find(|(name, _)| *name == column))
+        .map(|(_, value)| value.as_str());
+    let filter = Vec::from_iter(required_filter(old, OLD));
+    Ok(sql + &statements(&insert, &filter, (new, partition), parts))
 }
 
-/// For a table that requires one, a filter that every row passes.
-fn partition_filter(table: &LiveTable) -> Option<String> {
-    let partitioning = table
-        .settings
-        .partitioning
-        .as_ref()
-        .filter(|_| table.settings.require_partition_filter == Some(true))?;
-    let (name, kind) = match partitioning.column() {
-        Some(name) => (identifier(name), table.schema.find(name)?.ty.kind),
-        None => (INGESTION_TIME.to_owned(), Kind::Timestamp),
-    };
-    let least = match kind {
-        Kind::Int64 => i64::MIN.to_string(),
-        Kind::Date => "DATE '0001-01-01'".to_owned(),
-        _ => format!("{kind} '0001-01-01 00:00:00'"),
-    };
-    Some(format!("{OLD}.{name} >= {least} OR {OLD}.{name} IS NULL"))
+/// The statement up to its WHERE. `values` has each new column's name, and the SQL for it.
+fn insert(old: &LiveTable, new: &LiveTable, values: &[(String, String)]) -> String {
+    let [old_id, new_id] = [old, new].map(|table| identifier(&table.id.to_string()));
+    let names = values.iter().map(|(name, _)| name).join(", ");
+    let selected = values.iter().map(|(_, value)| value).join(",\n  ");
+    let plain =
+        format!("INSERT INTO {new_id} ({names})\nSELECT\n  {selected}\nFROM {old_id} AS {OLD}");
+    let fills_each_column = values.len() == new.schema.columns.len()
+        && values.last().is_some_and(|(name, _)| name != INGESTION_TIME);
+    if plain.len() < MAX_QUERY_BYTES / 2
+        || !fills_each_column
+        || old.schema.columns.len() < values.len()
+    {
+        return plain;
+    }
+    // Going by position, a very wide table needs no word about the columns that stay as they are.
+    let names: Vec<_> = old.schema.columns.iter().map(|column| identifier(&column.name)).collect();
+    let (kept, left) = names.split_at(values.len());
+    let changed =
+        kept.iter().zip(values).filter(|(name, (_, value))| *value != format!("{OLD}.{name}"));
+    let replaced = changed.map(|(name, (_, value))| format!("{value} AS {name}")).join(",\n  ");
+    let mut short = format!("INSERT INTO {new_id}\nSELECT *");
+    if !left.is_empty() {
+        short += &format!(" EXCEPT ({})", left.join(", "));
+    }
+    if !replaced.is_empty() {
+        short += &format!(" REPLACE (\n  {replaced})");
+    }
+    short += &format!("\nFROM {old_id} AS {OLD}");
+    std::cmp::min_by_key(plain, short, String::len)
 }
 
 /// A value of the old table.
@@ -202,7 +227,15 @@ impl Copier {
             (true, false) => self.refuse(place, old, new),
             (false, true) => {
                 let empty = format!("ARRAY<{}>[]", value_type(new.column));
-                format!("IF({value} IS NULL, {empty}, [{}])", self.item(place, old, new))
+                let mut is_unset = format!("{value} IS NULL");
+                if let Some(zero) = unset_value(old) {
+                    is_unset += &format!(" OR {value} = {zero}");
+                    self.notes.push(format!(
+                        "{} cannot tell its zero value from no value, so both become an empty list.",
+                        place.path
+                    ));
+                }
+                format!("IF({is_unset}, {empty}, [{}])", self.item(place, old, new))
             }
             (true, true) => {
                 let depth = place.depth + 1;
@@ -307,16 +340,4 @@ struct Target<'a> {
 fn is_wrapper(message: &str) -> bool {
     let name = message.strip_prefix("google.protobuf.").and_then(|name| name.strip_suffix("Value"));
     name.is_some_and(|name| !matches!(name, "" | "List" | "Enum"))
-}
-
-/// The type of one value, as an expression can have it: with no length, precision or collation.
-fn value_type(column: &Column) -> String {
-    fn plain(column: &Column) -> Column {
-        let ty = if column.ty.kind == Kind::Range { column.ty } else { column.ty.kind.into() };
-        Column {
-            fields: Schema::new(column.fields().iter().map(plain).collect()),
-            ..Column::new(column.name.as_str(), ty, column.mode)
-        }
-    }
-    super::item_type(&plain(column))
 }

@@ -2,16 +2,18 @@
 
 mod conversion;
 mod copy;
+mod erase;
 mod in_place;
+mod partitions;
 
 use crate::error::{ErrorKind, Problem};
 use crate::export::sql::identifier;
 use crate::lines::{Lines, Tone};
-use crate::schema::{Column, Mode};
+use crate::schema::{Column, Kind, Mode, Schema};
 use crate::text::{printable, quoted};
-pub use copy::IngestionTimes;
-pub(crate) use copy::copy;
-pub(crate) use in_place::in_place;
+pub(crate) use copy::{IngestionTimes, copy};
+pub(crate) use in_place::{InPlace, Wanted, erase_in_left_table, in_place};
+pub(crate) use partitions::Parts;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(crate) enum MigrationError {
@@ -25,6 +27,9 @@ pub(crate) enum MigrationError {
         "if that was a rename, pass --against a revision before it. Otherwise run `apply` first"
     ))]
     MissedRename { table: String, reasons: Vec<String> },
+    #[error("{table}, which the project has left, cannot lose its dropped columns")]
+    #[diagnostic(help("delete that table once its rows are copied"))]
+    NotErased { table: String, reasons: Vec<String> },
     #[error("the rows of {table} cannot be copied faithfully")]
     #[diagnostic(help("correct each of these, or write the INSERT yourself"))]
     NotCopied { table: String, reasons: Vec<String> },
@@ -38,6 +43,7 @@ impl Problem for MigrationError {
     fn details(&self) -> Option<Lines> {
         let (Self::NotInPlace { reasons, .. }
         | Self::MissedRename { reasons, .. }
+        | Self::NotErased { reasons, .. }
         | Self::NotCopied { reasons, .. }) = self;
         let mut lines = Lines::default();
         reasons.iter().for_each(|reason| lines.push(Tone::Plain, &format!("- {reason}")));
@@ -77,4 +83,16 @@ fn full_type(column: &Column) -> String {
 /// Whether a policy tag or a data policy guards the column, or one inside it.
 fn is_guarded(column: &Column) -> bool {
     column.is_guarded() || column.fields().iter().any(is_guarded)
+}
+
+/// The type of one value, as an expression can have it: with no length, precision or collation.
+fn value_type(column: &Column) -> String {
+    fn plain(column: &Column) -> Column {
+        let ty = if column.ty.kind == Kind::Range { column.ty } else { column.ty.kind.into() };
+        Column {
+            fields: Schema::new(column.fields().iter().map(plain).collect()),
+            ..Column::new(column.name.as_str(), ty, column.mode)
+        }
+    }
+    item_type(&plain(column))
 }

@@ -1,16 +1,13 @@
 //! A project's tables, checked and ready to be planned.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
+use itertools::izip;
 
 use super::verdict::Judgement;
 use super::{Project, ProjectError, ProjectTable};
 use crate::config::FILE_NAME;
 use crate::error::{Problem, Result, problem_kind};
 use crate::evolve::Severity;
-use crate::lock::TableFacts;
-use crate::schema::Schema;
+use crate::lock::Renames;
 use crate::table::{Table, TableId};
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -36,9 +33,12 @@ impl Project {
         }
         self.validate()?;
         let mut tables = Vec::new();
-        let Judgement { verdicts, shared, types, .. } = self.judge_before_use()?;
-        let mut left = self.left_in_env(&shared.left_tables);
-        for (id, mut verdict) in ids.into_iter().zip(verdicts) {
+        let judgement = self.judge_before_use()?;
+        let (left, Judgement { verdicts, types, .. }) = (self.left_tables(&judgement), judgement);
+        for (id, mut verdict, left) in izip!(ids, verdicts, left) {
+            let dropped = verdict.situation().dropped.paths().map(|(path, _)| path);
+            let erased =
+                dropped.filter(|path| verdict.facts.has_erased(path)).map(str::to_owned).collect();
             // A change that writes something is judged again against the table itself.
             verdict
                 .changes
@@ -47,31 +47,16 @@ impl Project {
                 id,
                 schema: self.schema_in_env(verdict.table.schema.clone()),
                 settings: self.settings_in_env(verdict.table),
+                renames: Renames::of(&verdict.facts),
+                erased,
                 recorded: verdict.facts.columns,
                 types: types.clone(),
-                predecessors: left.remove(verdict.table.name()).unwrap_or_default(),
+                left,
                 warnings: verdict.changes,
                 situation: verdict.case.situation,
             });
         }
         Ok(tables)
-    }
-
-    /// For each entry's key, the tables that it has left in this environment, with their columns.
-    fn left_in_env<'a>(
-        &self,
-        left: &'a [TableFacts],
-    ) -> HashMap<&'a str, Vec<(TableId, Arc<Schema>)>> {
-        let mut by_key: HashMap<_, Vec<_>> = HashMap::default();
-        for table in left {
-            if let (Some(key), Some(place)) =
-                (table.left_by(), table.places.in_env(self.env.as_deref()))
-                && let Ok(id) = TableId::of(place.clone())
-            {
-                by_key.entry(key).or_default().push((id, table.columns.clone()));
-            }
-        }
-        by_key
     }
 
     pub(super) fn id_of(&self, table: &ProjectTable) -> Result<TableId> {

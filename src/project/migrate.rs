@@ -1,18 +1,21 @@
 //! `migrate`: reads the tables and their baseline, and gives the SQL.
 
 use foldhash::HashSet;
+use itertools::izip;
 
-use super::Project;
+use super::dropped::{is_stored_whole, nearest_retired};
 use super::evidence::Evidence;
 use super::verdict::{Judgement, Verdict};
-use crate::error::{Problem, Result, problem_kind};
+use super::{Project, ProjectError};
+use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, migrated_command, to_allow};
 use crate::lock::trace::{add_enum_values, add_sources, forget_other_fields};
-use crate::lock::{Requests, compare};
-use crate::migrate::{IngestionTimes, comment, copy, in_place};
-use crate::schema::{Schema, Standing};
+use crate::lock::{Rename, Renames, Requests, TableFacts, compare};
+use crate::migrate::{
+    InPlace, IngestionTimes, Parts, Wanted, comment, copy, erase_in_left_table, in_place,
+};
+use crate::schema::{Column, Schema, fold_case};
 use crate::table::{LiveTable, Store, TableId};
-use crate::text::nearest;
 
 const UNKNOWN_TABLE: &str =
     "No lock has the old table, so columns pair by name alone, and no rename is followed.
@@ -36,19 +39,130 @@ enum MigrateError {
     #[error("{table} is not as the project declares it: {change}")]
     #[diagnostic(help("run `apply` first, so that the copy fills every column"))]
     NotApplied { table: TableId, change: String },
+    #[error("{table} belongs to {}, so its rows would cross into another environment", env.as_ref().map_or("the config's top level".to_owned(), |env| format!("the environment `{env}`")))]
+    #[diagnostic(help("give --from the old table of the environment that --env names"))]
+    OtherEnv { table: TableId, env: Option<String> },
 }
 problem_kind!(MigrateError, Table);
 
+/// Which SQL [`Project::migration`] is to give.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Migrate {
+    from: Option<String>,
+    times: IngestionTimes,
+    parts: Parts,
+}
+
+impl Migrate {
+    /// The SQL that changes each of the project's tables in place.
+    pub fn in_place() -> Self {
+        Self::default()
+    }
+
+    /// The SQL that fills the project's one table from the one at `project.dataset.table`. Choose the
+    /// table with [`ProjectBuilder::only`](crate::ProjectBuilder::only).
+    pub fn copy_from(table: impl Into<String>) -> Self {
+        Self { from: Some(table.into()), ..Self::default() }
+    }
+
+    /// As `--allow-losing-ingestion-time`.
+    pub fn losing_ingestion_time(self) -> Self {
+        Self { times: IngestionTimes::MayBeLost, ..self }
+    }
+
+    /// As `--in-parts`.
+    pub fn in_parts(self) -> Self {
+        Self { parts: Parts::Several, ..self }
+    }
+}
+
+/// What `migrate` prints.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Migration {
+    /// The statements, with their caveats as comments.
+    pub sql: String,
+    /// Why there is none for the other changes.
+    pub obstacles: Vec<Error>,
+}
+
 impl Project {
-    /// The SQL that changes the project's one table in place, as `migrate` prints it. Nothing is run.
-    ///
-    /// Choose the table with [`ProjectBuilder::only`](crate::ProjectBuilder::only).
-    pub async fn migration(&self, store: &Store) -> Result<String> {
-        let (mut live, judgement) =
-            (self.read_own_table(store).await?, self.judge_as_check_does()?);
-        let (verdict, table) = (&judgement.verdicts[0], self.only_table()?);
-        if let Some(recorded) = recorded_columns(&judgement, &live.id) {
-            add_sources(&mut live.schema, &recorded, &table.schema);
+    /// Reads the tables, and gives the SQL that `migrate` prints. Nothing is run.
+    pub async fn migration(&self, store: &Store, wanted: &Migrate) -> Result<Migration> {
+        if let Some(from) = &wanted.from {
+            let sql = self.copy_from(store, &TableId::parse(from)?, wanted).await?;
+            return Ok(Migration { sql, obstacles: Vec::new() });
+        }
+        if self.tables.is_empty() {
+            return Err(ProjectError::NoTables.into());
+        }
+        let mut ids =
+            self.tables.iter().map(|table| self.id_of(table)).collect::<Result<Vec<_>>>()?;
+        let judgement = self.judge_as_check_does()?;
+        let mut left = self.left_tables(&judgement).concat();
+        left.retain(|table| !table.dropped.is_empty());
+        ids.extend(left.iter().map(|table| table.id.clone()));
+        let mut live = store.read_tables(&ids).await?;
+        let live_left = live.split_off(self.tables.len());
+
+        let (mut migration, mut settled) = (Migration::default(), Vec::new());
+        for (id, verdict, live) in izip!(&ids, &judgement.verdicts, live) {
+            match live {
+                Ok(Some(live)) => {
+                    let result = self.in_place(live, verdict, &judgement, wanted.parts);
+                    settled.extend(settled_changes(verdict, &result));
+                    migration.add(result);
+                }
+                Ok(None) if ids.len() == 1 => return Err(no_own_table(id)),
+                Ok(None) => migration.sql += &comment(&format!("{id} does not exist.")),
+                Err(error) => migration.obstacles.push(error),
+            }
+        }
+        for (table, live) in left.iter().zip(live_left) {
+            match live {
+                Ok(Some(live)) => {
+                    migration.add(erase_in_left_table(&live, &table.dropped, wanted.parts))
+                }
+                Ok(None) => {}
+                Err(error) => migration.obstacles.push(error),
+            }
+        }
+        for field in
+            self.config.dropped.iter().filter(|field| is_stored_whole(field, &judgement.shared))
+        {
+            migration.sql += &comment(&format!(
+                "{field} is also inside columns that hold whole messages, and no SQL here erases it there."
+            ));
+        }
+        match &ids[..] {
+            _ if !migration.sql.is_empty() || !migration.obstacles.is_empty() => {}
+            [only] => migration.sql = comment(&format!("{only} needs no SQL.")),
+            _ => migration.sql = comment("No table needs SQL."),
+        }
+        migration.sql += &how_to_record(&settled);
+        migration
+            .sql
+            .truncate(migration.sql.strip_suffix("\n\n").map_or(usize::MAX, |rest| rest.len() + 1));
+        Ok(migration)
+    }
+
+    fn in_place(
+        &self,
+        mut live: LiveTable,
+        verdict: &Verdict,
+        judgement: &Judgement,
+        parts: Parts,
+    ) -> InPlace {
+        let (table, schema) = (verdict.table, self.schema_in_env(verdict.table.schema.clone()));
+        let missed = Renames::of(&verdict.facts).missed_by(&live.schema, &schema);
+        for Rename { from, to } in &missed {
+            if let Some(column) = live.schema.find_path_mut(from) {
+                column.name.clone_from(to);
+            }
+        }
+        if let Some(facts) = recorded_facts(verdict, judgement, &live.id) {
+            add_sources(&mut live.schema, &with_enum_values(facts, judgement), &schema);
         }
         let waived: HashSet<_> = verdict
             .changes
@@ -56,65 +170,62 @@ impl Project {
             .filter(|change| change.is_waived())
             .map(|change| (change.rule(), change.column()))
             .collect();
-        let is_waived = |change: &Change| {
-            waived.contains(&(change.rule(), change.column()))
-                || table.entry.allow.iter().any(|allow| allow.waives(change))
+        let wanted = Wanted {
+            schema: &schema,
+            settings: &self.settings_in_env(table),
+            situation: verdict.situation(),
+            missed: &missed,
+            is_waived: &|change| {
+                waived.contains(&(change.rule(), change.column()))
+                    || table.entry.allow.iter().any(|allow| allow.waives(change))
+            },
+            is_erased: &|path| verdict.case.earlier().any(|earlier| earlier.has_erased(path)),
+            parts,
         };
-        let mut sql =
-            in_place(&live, &table.schema, &table.settings, verdict.situation(), is_waived)?;
-        if sql.is_empty() {
-            sql = comment(&format!("{} needs no SQL.", live.id));
-        }
-        sql += &misspelt_drops(&live.schema, verdict);
-        // Once the SQL has run the table has these changes, but `check` refuses them until they are accepted.
-        let is_settled = |change: &&Change| {
-            change.is_refused()
-                && matches!(
-                    change.rule(),
-                    Rule::TypeChanged | Rule::ColumnRenamed | Rule::RequiredColumnAdded
-                )
-        };
-        let settled: Vec<_> = verdict.changes.iter().filter(is_settled).collect();
-        if let Some(command) = migrated_command(&settled) {
-            sql += &comment(&format!(
-                "Once every environment's table is changed, record that with:\n{command}"
-            ));
-        } else if let Some(entries) = to_allow(&settled, "migrated by SQL") {
-            sql += &comment(&format!(
-                "Once every environment's table is changed, `check` passes if you {entries}"
-            ));
-        }
-        Ok(format!("{}\n", sql.trim_end()))
+        let mut result = in_place(&live, &wanted);
+        result.sql += &misspelt_drops(&live.schema, verdict);
+        result
     }
 
-    /// The SQL that fills the project's one table from the one at `project.dataset.table`.
-    pub async fn migration_from(
-        &self,
-        store: &Store,
-        from: &str,
-        times: IngestionTimes,
-    ) -> Result<String> {
-        let from = &TableId::parse(from)?;
+    async fn copy_from(&self, store: &Store, from: &TableId, wanted: &Migrate) -> Result<String> {
         let table = self.only_table()?;
         if self.id_of(table)? == *from {
             return Err(MigrateError::SameTable(from.clone()).into());
         }
-        let new = self.read_own_table(store).await?;
+        let judgement = self.judge_as_check_does()?;
+        if let Some(env) = self.other_env_of(from, &judgement) {
+            return Err(MigrateError::OtherEnv { table: from.clone(), env }.into());
+        }
+        let id = self.id_of(table)?;
+        let new = store.read_table(&id).await?.ok_or_else(|| no_own_table(&id))?;
         let mut old = store.read_table(from).await?.ok_or_else(|| {
             MigrateError::NoTable(from.clone(), "check the name that --from gives")
         })?;
-        let judgement = self.judge_as_check_does()?;
-        let verdict = &judgement.verdicts[0];
-        let pending =
-            Differ::on_table(&new.schema, &table.schema, None, verdict.situation()).changes;
+        let (verdict, schema) = (&judgement.verdicts[0], self.schema_in_env(table.schema.clone()));
+        let pending = Differ::on_table(&new.schema, &schema, None, verdict.situation()).changes;
         if let Some(change) =
             pending.iter().find(|change| change.is_refused() || change.rule() == Rule::ColumnAdded)
         {
             return Err(MigrateError::NotApplied { table: new.id, change: headline(change) }.into());
         }
         let mut remark = String::new();
-        match recorded_columns(&judgement, from) {
-            Some(recorded) => add_sources(&mut old.schema, &recorded, &table.schema),
+        let mut dropped = verdict.situation().dropped.clone();
+        match recorded_facts(verdict, &judgement, from) {
+            Some(facts) => {
+                let mut recorded = with_enum_values(facts, &judgement);
+                // In a table that has missed a rename, the old name still holds the field's data.
+                for Rename { from, to } in
+                    Renames::of(facts).missed_by(&old.schema, &schema).into_iter().rev()
+                {
+                    if let (Some(renamed), Some(column)) =
+                        (recorded.find(&to).cloned(), recorded.find_path_mut(&from))
+                    {
+                        *column = Column { name: from, ..renamed };
+                    }
+                }
+                add_sources(&mut old.schema, &recorded, &schema);
+                dropped.add_fields(&self.config.dropped, &recorded, Schema::EMPTY, "");
+            }
             None => remark = comment(UNKNOWN_TABLE),
         }
         let changes = compare(&old.schema, &table.schema, verdict.situation()).changes;
@@ -142,16 +253,7 @@ impl Project {
         forget_other_fields(&mut old.schema, &verdict.facts.columns, &|name| {
             messages.contains(name)
         });
-        Ok(remark + &copy(&old, &new, &table.schema, &table.entry.dropped, times)?)
-    }
-
-    async fn read_own_table(&self, store: &Store) -> Result<LiveTable> {
-        let id = self.id_of(self.only_table()?)?;
-        let table = store.read_table(&id).await?;
-        Ok(table.ok_or(MigrateError::NoTable(
-            id,
-            "`apply` creates it. To fill it from another table, then pass --from",
-        ))?)
+        Ok(remark + &copy(&old, &new, &schema, &dropped, wanted.times, wanted.parts)?)
     }
 
     fn judge_as_check_does(&self) -> Result<Judgement<'_>> {
@@ -159,14 +261,54 @@ impl Project {
     }
 }
 
+impl Migration {
+    fn add(&mut self, table: InPlace) {
+        self.sql += &table.sql;
+        self.obstacles.extend(table.obstacles.into_iter().map(Error::from));
+    }
+}
+
+fn no_own_table(id: &TableId) -> Error {
+    let help = "`apply` creates it. To fill it from another table, then pass --from";
+    MigrateError::NoTable(id.clone(), help).into()
+}
+
+/// The changes that the table has once its SQL has run, and that the lock does not have yet.
+fn settled_changes(verdict: &Verdict, result: &InPlace) -> Vec<Change> {
+    let needs_sql =
+        |rule| matches!(rule, Rule::TypeChanged | Rule::ColumnRenamed | Rule::RequiredColumnAdded);
+    let refused =
+        verdict.changes.iter().filter(|change| change.is_refused() && needs_sql(change.rule()));
+    let mut changes = verdict.erasures();
+    changes.retain(|change| !verdict.facts.has_erased(change.column()));
+    changes.extend(refused.cloned());
+    changes.retain(|change| !result.unsettled.contains(&*fold_case(change.column())));
+    // With no SQL at all, an obstacle under another name may be the very change that was refused.
+    if result.sql.is_empty() && !result.obstacles.is_empty() {
+        changes.clear();
+    }
+    changes
+}
+
+fn how_to_record(settled: &[Change]) -> String {
+    let settled = Vec::from_iter(settled);
+    let start = "Once every environment's table is changed,";
+    if let Some(command) = migrated_command(&settled) {
+        comment(&format!("{start} record that with:\n{command}"))
+    } else if let Some(entries) = to_allow(&settled, "migrated by SQL") {
+        comment(&format!("{start} `check` passes if you {entries}"))
+    } else {
+        String::new()
+    }
+}
+
 /// A comment for each `dropped` entry that names no column, and is nearly the name of a retired one.
 /// The column may also have been dropped already, so this is no error.
 fn misspelt_drops(table: &Schema, verdict: &Verdict) -> String {
-    let retired = verdict.facts.columns.select(|column| column.standing == Standing::Retired);
     let mut comments = String::new();
     for (path, _) in verdict.table.entry.dropped.paths() {
         if table.find_path(path).is_none()
-            && let Some(meant) = nearest(path, 2, retired.iter().map(|(path, _)| path.as_str()))
+            && let Some(meant) = nearest_retired(path, &verdict.facts.columns)
         {
             comments += &comment(&format!(
                 "`dropped` has {path}, which the table does not. If you meant {meant}, correct that: its data stays."
@@ -176,11 +318,18 @@ fn misspelt_drops(table: &Schema, verdict: &Verdict) -> String {
     comments
 }
 
-/// The columns that the lock has for the table with this id, which the entry fills or has left.
-fn recorded_columns(judgement: &Judgement, id: &TableId) -> Option<Schema> {
-    let mut tables = judgement.verdicts[0].case.earlier().chain(&judgement.shared.left_tables);
-    let mut columns =
-        Schema::clone(&tables.find(|facts| facts.places.include(&id.clone().into()))?.columns);
+/// What the lock has for the table with this id, which the entry fills or has left.
+fn recorded_facts<'a>(
+    verdict: &'a Verdict,
+    judgement: &'a Judgement,
+    id: &TableId,
+) -> Option<&'a TableFacts> {
+    let mut tables = verdict.case.earlier().chain(&judgement.shared.left_tables);
+    tables.find(|facts| facts.places.include(&id.clone().into()))
+}
+
+fn with_enum_values(facts: &TableFacts, judgement: &Judgement) -> Schema {
+    let mut columns = Schema::clone(&facts.columns);
     add_enum_values(&mut columns, &judgement.shared.types);
-    Some(columns)
+    columns
 }

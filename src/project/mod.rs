@@ -6,9 +6,12 @@ mod builder;
 mod check;
 #[cfg(feature = "bigquery")]
 mod deploy;
+mod dropped;
 mod encode;
 mod evidence;
 mod export;
+#[cfg(feature = "bigquery")]
+mod left_tables;
 mod linked_protos;
 #[cfg(feature = "bigquery")]
 mod migrate;
@@ -35,6 +38,8 @@ use crate::table::{Settings, validate};
 pub use builder::ProjectBuilder;
 pub use check::{Check, Compared, Generated};
 pub use export::{Export, Format};
+#[cfg(feature = "bigquery")]
+pub use migrate::{Migrate, Migration};
 use table_files::TablePaths;
 pub(crate) use {
     before_use::report_of, builder::table_name_of, check::Review, encode::RowFacts,
@@ -245,6 +250,7 @@ impl Project {
             return Err(error);
         }
         let Compilation { tables, mut warnings, linked } = compiled?;
+        dropped::refuse_declared(&config.dropped, &tables)?;
         if unselected.is_empty() {
             unused_keys::check_type_keys(tables.iter().map(|table| &table.entry), &linked)?;
         }

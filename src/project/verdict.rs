@@ -76,7 +76,13 @@ impl Project {
             || {
                 self.tables
                     .par_iter()
-                    .map(|table| evidence.case(self, table, self.declared(table)))
+                    .map(|table| {
+                        Ok(self.with_dropped_fields(evidence.case(
+                            self,
+                            table,
+                            self.declared(table),
+                        )?))
+                    })
                     .try_collect_in_order()
             },
             || self.stored_types(&protos),
@@ -159,7 +165,7 @@ impl Project {
     /// The judgement on tables that have nothing to be compared with.
     pub(super) fn unjudged(&self) -> Judgement<'_> {
         let verdicts = self.tables.iter().map(|table| {
-            let case = self.declared(table);
+            let case = self.with_dropped_fields(self.declared(table));
             let facts = case.declared.clone();
             Verdict::new(table, case, Vec::new(), facts)
         });
@@ -256,9 +262,13 @@ impl<'a> Verdict<'a> {
 
     /// Lets through the changes that were meant.
     fn settle(&mut self, requests: &Requests) {
+        self.changes.extend(self.erasures());
         let (mut waivers, table) = (Waivers::of(&self.case), self.table);
         self.unused_allows = waivers.settle(&mut self.changes, &table.entry.allow, &|change| {
             requests.grounds_for(table.name(), change)
+        });
+        self.changes.retain(|change| {
+            change.is_waived() || !matches!(change.kind(), ChangeKind::ColumnErased(_))
         });
         for change in self.changes.iter_mut().filter(|change| change.severity() > Severity::Info) {
             change.edit_remedy(|remedy| remedy.in_situation(&self.case.situation));

@@ -9,6 +9,8 @@ pub(crate) enum Standing {
     Filled,
     /// No field fills it any more, and no other field may.
     Retired,
+    /// It is dropped, but is nested. BigQuery cannot remove it, so it stays in the files until the table is replaced.
+    Emptied,
     /// It is retired, and has left the schema file and the exports too.
     Dropped,
 }

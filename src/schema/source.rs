@@ -15,6 +15,8 @@ pub struct ColumnSource {
     pub(crate) conversion: Conversion,
     /// It is not known for a column that was read from a lock of version 1.
     pub(crate) kind: Option<FieldKind>,
+    /// It holds no message, and is NULL when it is unset. So a zero value in its column was set on purpose.
+    pub(crate) has_presence: bool,
 }
 
 impl ColumnSource {

@@ -11,10 +11,10 @@ use super::consent::Consent;
 use super::plan::TablePlan;
 use super::resource::Resource;
 use super::store::{Connection, Store};
-use super::{Table, TableId, validate};
+use super::{LeftTable, Table, TableId, validate};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
-use crate::evolve::{Change, Refusal, Report, Rule, TableReport};
+use crate::evolve::{Change, ChangeKind, Refusal, Report, Rule, TableReport, Target};
 use crate::lock::live::LiveGuards;
 
 /// Is called each time that one more table is done.
@@ -42,7 +42,7 @@ impl Store {
 
     pub(crate) async fn plan_with_progress(
         &self,
-        tables: Vec<Table>,
+        mut tables: Vec<Table>,
         consent: Consent,
         progress: Progress<'_>,
     ) -> Result<Plan> {
@@ -53,6 +53,7 @@ impl Store {
         let (mut plans, mut failures) = (Vec::new(), Vec::new());
         let reads = tables.iter().map(|table| store.table(&table.id).inspect(|_| progress()));
         let live = join_all(reads).await;
+        join_all(tables.iter_mut().map(|table| warn_of_left_tables(&store, table))).await;
         let guards = live_guards(&store, &tables, &live, &consent).await?;
         for result in plan_each(&store, &tables, live, &guards, &consent).await {
             match result {
@@ -74,6 +75,23 @@ impl Store {
     }
 }
 
+/// A dropped column's data is not gone while a table that the entry has left still holds it.
+async fn warn_of_left_tables(store: &Connection, table: &mut Table) {
+    for left in table.left.iter().filter(|left| !left.dropped.is_empty()) {
+        let Some(live) = store.table(&left.id).await.transpose() else { continue };
+        let schema = live.as_ref().ok().and_then(|live| live.schema().ok());
+        for (path, line) in left.dropped.paths() {
+            if schema.is_none_or(|schema| schema.find_path(path).is_some()) {
+                let kind = ChangeKind::LeftTableNotDropped {
+                    table: left.id.to_string(),
+                    is_readable: schema.is_some(),
+                };
+                table.warnings.push(Change::to_column(path, kind, Target::Table).at(line));
+            }
+        }
+    }
+}
+
 /// What is guarded on the tables that exist and, for each that does not, on those that it replaces.
 async fn live_guards(
     store: &Connection,
@@ -90,13 +108,13 @@ async fn live_guards(
             // With this consent no finding would be refused, so the old tables are not read. It is thereby
             // also the way past an old table that the user may not read.
             Ok(None) if !consent.policy_tag_change => {
-                predecessors.extend(table.predecessors.iter().map(|old| (old, table)));
+                predecessors.extend(table.left.iter().map(|old| (old, table)));
             }
             _ => {}
         }
     }
-    let reads = join_all(predecessors.iter().map(|((id, _), _)| store.table(id))).await;
-    for (((id, recorded), table), live) in predecessors.into_iter().zip(reads) {
+    let reads = join_all(predecessors.iter().map(|(old, _)| store.table(&old.id))).await;
+    for ((LeftTable { id, recorded, .. }, table), live) in predecessors.into_iter().zip(reads) {
         let caveat = || {
             format!(
                 "this is only read for its policy tags, and --allow-policy-tag-change creates {} without that",

@@ -49,14 +49,15 @@ pub(crate) enum Found {
 impl Store {
     /// `None` if there is no such table.
     pub(crate) async fn read_table(&self, id: &TableId) -> Result<Option<LiveTable>> {
-        match read_table(&self.connect().await?, id.clone()).await? {
-            Some(Found::Table(table)) => Ok(Some(*table)),
-            Some(Found::Other(kind)) => {
-                Err(StoreError::NotATable { table: id.to_string(), kind }.into())
-            }
-            Some(Found::Unreadable(error)) => Err(error),
-            None => Ok(None),
-        }
+        read_real_table(&self.connect().await?, id).await
+    }
+
+    pub(crate) async fn read_tables(
+        &self,
+        ids: &[TableId],
+    ) -> Result<Vec<Result<Option<LiveTable>>>> {
+        let store = self.connect().await?;
+        Ok(join_all(ids.iter().map(|id| read_real_table(&store, id))).await)
     }
 
     /// Each name in the selection, in order, and what it is. It writes nothing.
@@ -85,6 +86,17 @@ impl Store {
             Ok(found?.map(|found| (name, found)))
         });
         join_all(reads).await.into_iter().filter_map(Result::transpose).collect()
+    }
+}
+
+async fn read_real_table(store: &Connection, id: &TableId) -> Result<Option<LiveTable>> {
+    match read_table(store, id.clone()).await? {
+        Some(Found::Table(table)) => Ok(Some(*table)),
+        Some(Found::Other(kind)) => {
+            Err(StoreError::NotATable { table: id.to_string(), kind }.into())
+        }
+        Some(Found::Unreadable(error)) => Err(error),
+        None => Ok(None),
     }
 }
 

@@ -33,8 +33,6 @@ mod wanted;
 
 use crate::error::problem_kind;
 pub(crate) use id::{DatasetId, IdPart, TableId};
-#[cfg(feature = "bigquery")]
-pub(crate) use live::{Found, LiveTable, Selection};
 pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
 pub(crate) use validate::{is_tag_name, validate};
@@ -46,6 +44,11 @@ pub use {
     deployment::Plan,
     store::Store,
     wanted::Table,
+};
+#[cfg(feature = "bigquery")]
+pub(crate) use {
+    live::{Found, LiveTable, Selection},
+    wanted::LeftTable,
 };
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

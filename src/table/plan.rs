@@ -11,7 +11,8 @@ use super::resource::{Resource, expiry_of, other_type};
 use super::validate::validate_clustering;
 use super::{Settings, Table, compare_settings};
 use crate::error::Result;
-use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Rule, Target};
+use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Remedy, Rule, Target};
+use crate::lock::Rename;
 use crate::lock::live::LiveGuards;
 use crate::schema::{Column, Expiry, Partitioning, Schema};
 
@@ -122,7 +123,17 @@ impl TablePlan {
             Differ::on_table(live_schema, &table.schema, Some(&table.recorded), &table.situation);
         let (mut changes, mut schema) = (evolution.changes, evolution.merged);
         table.situation.dropped.judge(&mut changes, live_schema, Target::Table, &table.situation);
+        changes.retain(|change| {
+            !matches!(change.kind(), ChangeKind::ColumnNotDropped(_))
+                || !table.erased.iter().any(|path| path == change.column())
+        });
         add_unguarded(&mut changes, table, live_schema, guards);
+        for Rename { from, to } in table.renames.missed_by(live_schema, &table.schema) {
+            // The rename explains whatever else differs under these two names.
+            changes.retain(|change| change.column() != from && change.column() != to);
+            let change = Change::to_column(&from, ChangeKind::RenamePending { to }, Target::Table);
+            changes.push(change.with_remedy(Remedy::new(&table.situation)));
+        }
         let edits_columns = changes.iter().any(Change::writes);
         let (setting_changes, patch) =
             compare_settings(&live_settings, &table.settings, Target::Table);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Settings, TableId};
 use crate::error::Result;
-use crate::evolve::{Change, Situation};
-use crate::lock::Types;
+use crate::evolve::{Change, Dropped, Situation};
+use crate::lock::{Renames, Types};
 use crate::schema::{Expiry, Partitioning, Schema, TimeUnit};
 
 /// A table as it should be. Whatever is not set here is left as the table has it.
@@ -18,11 +18,22 @@ pub struct Table {
     pub(crate) recorded: Arc<Schema>,
     /// What its whole messages hold.
     pub(crate) types: Arc<Types>,
-    /// The tables that its entry has left, with the columns that the project knows of each.
-    pub(crate) predecessors: Vec<(TableId, Arc<Schema>)>,
+    pub(crate) left: Vec<LeftTable>,
+    pub(crate) renames: Renames,
+    /// The paths of the nested columns whose erasure is recorded.
+    pub(crate) erased: Vec<String>,
     /// What the offline check warns of.
     pub(crate) warnings: Vec<Change>,
     pub(crate) situation: Arc<Situation>,
+}
+
+/// A table that an entry has left.
+#[derive(Clone, Debug)]
+pub(crate) struct LeftTable {
+    pub id: TableId,
+    /// The columns that the project knows of it.
+    pub recorded: Arc<Schema>,
+    pub dropped: Dropped,
 }
 
 impl Table {
@@ -35,7 +46,9 @@ impl Table {
             schema,
             settings: Settings::default(),
             types: Arc::default(),
-            predecessors: Vec::new(),
+            left: Vec::new(),
+            renames: Renames::default(),
+            erased: Vec::new(),
             warnings: Vec::new(),
             situation: Arc::default(),
         })

@@ -13,6 +13,7 @@ use crate::support::{Run, Sandbox};
 struct Fixture {
     old: State,
     new: State,
+    first: Option<String>,
     command: Option<String>,
     dataset: BTreeMap<String, String>,
     remove: Option<String>,
@@ -53,6 +54,9 @@ fn check(rule: Rule) {
     write(&sandbox, &fixture.new);
     if let Some(path) = &fixture.remove {
         std::fs::remove_file(sandbox.root.join(path)).unwrap();
+    }
+    if let Some(first) = &fixture.first {
+        run(first).exits(0);
     }
     server.state().datasets.insert("p.d".to_owned(), serde_json::json!(fixture.dataset));
     let command = fixture.command.as_deref().unwrap_or("check --format json");

@@ -205,6 +205,11 @@ async fn a_program_onboards_and_migrates_as_the_cli_does() {
     assert!(matches!(&adoption.tables["m"], Fate::Adopted { message, .. } if message == "t.M"));
 
     sandbox.write("m.proto", proto("message M { string id = 1; int64 count = 2; }"));
-    let sql = sendable(Project::load(&config).unwrap().migration(&store)).await.unwrap();
+    let sql = sendable(
+        Project::load(&config).unwrap().migration(&store, &bqschemaupdater::Migrate::in_place()),
+    )
+    .await
+    .unwrap()
+    .sql;
     assert!(sql.contains("RENAME COLUMN `n` TO `count`"), "{sql}");
 }

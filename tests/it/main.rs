@@ -9,6 +9,7 @@ mod chaos;
 #[cfg(unix)]
 mod credentials;
 mod docs;
+mod erasure;
 mod faults;
 mod fleet;
 mod git;

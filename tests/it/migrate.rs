@@ -1,4 +1,4 @@
-//! `migrate` and `dropped`. `checks/test_migrate.py` runs the SQL.
+//! `migrate` and `dropped`. `checks/test_googlesql.py` runs the SQL.
 
 use serde_json::json;
 
@@ -8,10 +8,15 @@ use crate::support::{Run, TAG};
 const MIGRATE: &str = "migrate t --local ../live";
 const COPY: &str = "migrate t --local ../live --from p.d.t";
 
-fn statements(run: &Run) -> String {
+pub fn statements(run: &Run) -> String {
     let lines: Vec<_> =
         run.stdout.lines().filter(|line| !line.starts_with("--") && !line.is_empty()).collect();
-    lines.join("\n").replace('`', "").replace("ALTER TABLE p.d.t ", "").replace("_old.", "")
+    lines
+        .join("\n")
+        .replace('`', "")
+        .replace("ALTER TABLE p.d.t\n ", "ALTER TABLE p.d.t")
+        .replace("ALTER TABLE p.d.t ", "")
+        .replace("_old.", "")
 }
 
 fn edited(old: (&str, &str), new: (&str, &str)) -> Story {
@@ -56,7 +61,7 @@ fn what_can_be_done_in_place_comes_with_the_command_that_passes_check() {
         (
             ("message M { string a = 1; string b = 2; }", ""),
             ("message M { string b = 1; string c = 2; }", ""),
-            "RENAME COLUMN b TO c;\nRENAME COLUMN a TO b;",
+            "RENAME COLUMN b TO c,\n  RENAME COLUMN a TO b;",
         ),
         (
             ("message M { string a = 1; bool b = 2; }", ""),
@@ -111,13 +116,8 @@ fn what_cannot_prints_no_sql_and_says_why() {
         ),
         (
             (plain, ""),
-            (plain, "columns.a.type = 'NUMERIC'\ncolumns.'n.i'.name = 'j'"),
+            (plain, "columns.'n.i'.name = 'j'"),
             "only a top-level column can be renamed",
-        ),
-        (
-            (plain, ""),
-            (plain, "columns.'n.i'.ignore = true\ndropped = ['n.i']"),
-            "only a top-level column can be dropped",
         ),
         ((plain, ""), (plain, "columns.a.mode = 'REQUIRED'"), "no statement"),
         ((plain, ""), (plain, "partition = {}"), "partitioning"),
@@ -125,11 +125,6 @@ fn what_cannot_prints_no_sql_and_says_why() {
             (plain, ""),
             (plain, "columns.a.name = 'b'\ndropped = ['a']"),
             "to drop it, reserve its name",
-        ),
-        (
-            (plain, ""),
-            (plain, "columns.n.name = 'm'\ncolumns.'n.i'.ignore = true\ndropped = ['n.i']"),
-            "can be dropped",
         ),
         (
             (plain, ""),
@@ -158,7 +153,7 @@ fn a_dropped_column_is_forgotten_and_warned_of_until_the_table_loses_it() {
     story.config("dropped = ['ssn']").run("check").exits(2).says("still declares it");
     story.proto("message M { string id = 1; reserved 2, 3; }").config("").record();
     story.config("dropped = ['ssn', 'n.x']").run("generate").exits(0).says("~ ssn STRING dropped");
-    assert_eq!(story.columns(), "id");
+    assert_eq!(story.columns(), "id n n.x");
     story.ship().quiet("check").quiet("check --against HEAD~2");
     assert!(!story.run("schema --format terraform").exits(0).mentions("ssn"));
     assert!(!story.read("../live/p.d.t.json").contains("REQUIRED"));
@@ -166,7 +161,7 @@ fn a_dropped_column_is_forgotten_and_warned_of_until_the_table_loses_it() {
         .warns("column-dropped", "plan --local ../live --exit-code")
         .says("`bqschemaupdater migrate t`");
     story.run("adopt p.d --local ../live").exits(0);
-    assert_eq!(story.columns(), "id");
+    assert_eq!(story.columns(), "id n n.x");
     story.edit_live(|fields| fields.truncate(1)).quiet("plan --local ../live --exit-code");
 }
 
@@ -176,7 +171,8 @@ fn a_misspelt_drop_is_pointed_out() {
         ("message M { string id = 1; string ssn = 2; }", ""),
         ("message M { string id = 1; reserved 2; }", "dropped = ['snn']"),
     );
-    story.run(MIGRATE).exits(0).says("needs no SQL").says("If you meant ssn");
+    story.warns("column-dropped", "generate").says("did you mean `ssn`?");
+    story.commit().quiet("check").run(MIGRATE).exits(0).says("If you meant ssn");
 }
 
 #[test]
@@ -332,7 +328,7 @@ fn a_copy_keeps_ingestion_times_and_passes_the_partition_filter() {
     let sql = statements(&moved(old, old).run(COPY).exits(0));
     assert!(
         sql.contains("(at, _PARTITIONTIME)")
-            && sql.ends_with("00:00:00' OR _PARTITIONTIME IS NULL;"),
+            && sql.ends_with("00:00:00+00' OR _PARTITIONTIME IS NULL);"),
         "{sql}"
     );
     let story = moved(old, (message, "partition = { field = 'at', expiration = '9d' }"));
@@ -355,4 +351,81 @@ fn the_tables_must_be_ready() {
         .run(COPY)
         .exits(2)
         .says("run `apply` first");
+}
+
+#[test]
+fn a_change_that_needs_a_copy_does_not_hold_up_the_others() {
+    let story = edited(
+        ("message M { int64 a = 1; int64 b = 2; bool c = 3; }", ""),
+        ("message M { double a = 1; string b = 2; reserved 3; }", "dropped = ['c']"),
+    );
+    let run = story.run(MIGRATE).exits(1).says("b INT64 → STRING");
+    assert_eq!(statements(&run), "DROP COLUMN c;\nALTER COLUMN a SET DATA TYPE FLOAT64;");
+    assert!(run.stdout.contains("generate --accept type-changed=t.a --migrated"), "{run:?}");
+}
+
+#[test]
+fn a_table_that_missed_recorded_renames_is_refused_until_it_has_had_them() {
+    let fields = |a, b| format!("message M {{ string {a} = 1; string {b} = 2; }}");
+    for (steps, sql) in [
+        (&[("x", "b")][..], "RENAME COLUMN a TO x;"),
+        (&[("x", "b"), ("y", "b")], "RENAME COLUMN a TO y;"),
+        (&[("b", "c")], "RENAME COLUMN b TO c,\n  RENAME COLUMN a TO b;"),
+        (&[("a", "c"), ("d", "c")], "RENAME COLUMN a TO d,\n  RENAME COLUMN b TO c;"),
+        (&[("x", "b"), ("a", "b")], ""),
+    ] {
+        let story = Story::start(&fields("a", "b"), "");
+        for (a, b) in steps {
+            let accept = "generate --accept column-renamed --migrated";
+            story.proto(&fields(a, b)).run(accept).exits(0);
+            story.commit();
+        }
+        assert_eq!(statements(&story.run(MIGRATE).exits(0)), sql, "{steps:?}");
+        if !sql.is_empty() {
+            story.refuses("migration-pending", "apply --local ../live --yes");
+        }
+        let (a, b) = steps[steps.len() - 1];
+        story.edit_live(|live| (live[0]["name"], live[1]["name"]) = (a.into(), b.into()));
+        story.quiet("plan --local ../live --exit-code").run(MIGRATE).says("needs no SQL");
+    }
+}
+
+#[test]
+fn a_copy_follows_a_rename_that_the_old_table_missed() {
+    let story = edited(("message M { string a = 1; }", ""), ("message M { string b = 1; }", ""));
+    story.run("generate --accept column-renamed --migrated").exits(0);
+    story.commit().config("table = 't2'").ship();
+    assert!(statements(&story.run(COPY).exits(0)).contains("(b)\nSELECT\n  a\n"));
+}
+
+#[test]
+fn a_copy_stays_within_its_environment() {
+    let mut story = Story::new();
+    story.top += "\nenv.dev.project = 'dev'\nenv.qa.dataset = 'qa'";
+    story.proto("message M { bool a = 1; }").config("").ship();
+    story.run("apply --env dev --local ../live --yes").exits(0);
+    story.config("table = 't2'").ship().run("apply --env dev --local ../live --yes").exits(0);
+    let copy = |options: &str| story.run(&format!("migrate t --local ../live {options}"));
+    for options in
+        ["dev --from p.d.t", "dev --from p.d.t2", "dev --from p.other.x", "qa --from p.d.x"]
+    {
+        copy(&format!("--env {options}")).exits(2).says("belongs to the config's top level");
+    }
+    copy("--from dev.d.t").exits(2).says("the environment `dev`");
+    copy("--env dev --from dev.d.t").exits(0);
+}
+
+#[test]
+fn a_copy_that_would_pass_a_megabyte_is_shortened_or_refused() {
+    let wide = |first: &str, others: &str| {
+        let field = |n| format!("{others} {}{n} = {};", "x".repeat(200), n + 2);
+        format!("message M {{ {first} a = 1; {} }}", String::from_iter((0..3000).map(field)))
+    };
+    let old = (&*wide("int64", "int64"), "");
+    let run = moved(old, (&wide("string", "int64"), "")).run(COPY).exits(0);
+    assert_eq!(
+        statements(&run),
+        "INSERT INTO p.d.t2\nSELECT * REPLACE (\n  CAST(a AS STRING) AS a)\nFROM p.d.t AS _old;"
+    );
+    moved(old, (&wide("string", "string"), "")).run(COPY).exits(1).says("in a further move");
 }

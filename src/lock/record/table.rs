@@ -25,7 +25,7 @@ pub(in crate::lock) fn table(case: &Case, merged: Vec<Schema>) -> TableFacts {
         let columns = Arc::make_mut(&mut facts.columns);
         keep_in_record(columns, &predecessor.columns, &case.declared.columns, Origin::Uncommitted);
         columns.edit_each(&mut |column| {
-            _ = column.past.take_if(|_| column.standing == Standing::Filled)
+            column.past.take_if(|_| column.standing == Standing::Filled);
         });
     }
 
@@ -51,10 +51,20 @@ pub(in crate::lock) fn table(case: &Case, merged: Vec<Schema>) -> TableFacts {
     facts.is_adopted = case.earlier().any(|earlier| earlier.is_adopted);
 
     let dropped = &case.situation.dropped;
-    if !dropped.is_empty() && facts.columns.has(&|column| !column.is_filled()) {
-        dropped.mark(Arc::make_mut(&mut facts.columns), "");
+    if facts.columns.has(&|column| !column.is_filled()) {
+        let columns = Arc::make_mut(&mut facts.columns);
+        // A new table is made without its dropped columns, so its files need not keep the nested ones.
+        let nested = if case.baselines.is_empty() { Standing::Dropped } else { Standing::Emptied };
+        columns.edit_each(&mut |column| {
+            if column.standing == Standing::Emptied {
+                column.standing = nested;
+            }
+        });
+        if !dropped.is_empty() {
+            dropped.mark(columns, "", nested);
+        }
     }
-    facts.dropped_names.extend(dropped.paths().map(|(path, _)| path.to_owned()));
+    facts.dropped_names.extend(dropped.own_paths().map(|(path, _)| path.to_owned()));
     facts.dropped_names.retain(|path| facts.columns.find_path(path).is_none());
     TableFacts { status: Status::InUse, ..facts }
 }
@@ -120,11 +130,8 @@ fn keep_in_record(own: &mut Schema, later: &Schema, now: &Schema, origin: Origin
             ours.retire();
         }
         remember(ours, former_fields);
-        if origin != Origin::Uncommitted
-            && column.standing == Standing::Dropped
-            && !ours.is_filled()
-        {
-            ours.standing = Standing::Dropped;
+        if origin != Origin::Uncommitted && !ours.is_filled() {
+            ours.standing = ours.standing.max(column.standing);
         }
         if ours.policy_tags.is_none() && !column.past().former_tags.is_empty() {
             ours.past_mut().former_tags.clone_from(&column.past().former_tags);

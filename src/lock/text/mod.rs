@@ -50,7 +50,7 @@ pub(crate) fn may_hold_tags(text: &str) -> bool {
 
 /// The same for a lock that may say more than today's protos do.
 pub(crate) fn may_hold_past(text: &str) -> bool {
-    let words = [" retired", " dropped", " was ", "former-", "accepted ", "<<<<<<<"];
+    let words = [" retired", " emptied", " dropped", " was ", "former-", "accepted ", "<<<<<<<"];
     words.iter().any(|word| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some())
 }
 

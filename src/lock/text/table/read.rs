@@ -120,15 +120,17 @@ impl<'a> TableReader<'a> {
         let mut column =
             Column::new(name, Type::parse_unchecked(words.next()?).ok()?, Mode::Nullable);
         let (mut field, mut conversion, mut values, mut message) = (None, None, None, None);
-        let (mut stated_kind, mut is_kind_unknown) = (None, false);
+        let (mut stated_kind, mut is_kind_unknown, mut has_presence) = (None, false, false);
         let former_field = |word| numbered(word).map(|(name, number)| (number, Arc::from(name)));
         while let Some(word) = words.next() {
             match word {
                 "REQUIRED" => column.mode = Mode::Required,
                 "REPEATED" => column.mode = Mode::Repeated,
                 "retired" => column.standing = Standing::Retired,
+                "emptied" => column.standing = Standing::Emptied,
                 "dropped" => column.standing = Standing::Dropped,
                 "from" => field = Some(numbered(words.next()?)?),
+                "presence" => has_presence = true,
                 "as" => conversion = Some(words.next()?),
                 "of" => message = Some(Arc::from(words.next()?)),
                 "holds" if words.next_if_eq(&UNKNOWN_KIND).is_some() => is_kind_unknown = true,
@@ -170,8 +172,9 @@ impl<'a> TableReader<'a> {
                 Some(parent) => self.lines[parent].message.clone()?,
                 None => self.message.clone(),
             };
+            let field = field.into();
             column.source =
-                Some(ColumnSource { message, field: field.into(), number, conversion, kind });
+                Some(ColumnSource { message, field, number, conversion, kind, has_presence });
         }
         Some(ColumnLine { parent, column, message })
     }

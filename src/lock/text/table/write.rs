@@ -123,6 +123,7 @@ impl<'a> Writer<'_, 'a> {
         *text += match column.standing {
             Standing::Filled => "",
             Standing::Retired => " retired",
+            Standing::Emptied => " emptied",
             Standing::Dropped => " dropped",
         };
         if let Some(source) = &column.source {
@@ -166,6 +167,9 @@ impl<'a> Writer<'_, 'a> {
 
 fn field(text: &mut String, source: &ColumnSource, column: &Column) {
     push_numbered(text, " from", &source.field, source.number);
+    if source.has_presence {
+        *text += " presence";
+    }
     if source.conversion != usual_conversion(column) {
         push_keyed(text, " as", &conversion_word(&source.conversion));
     }

@@ -1,0 +1,157 @@
+//! `dropped` across a project: which columns its entries mean, and what `generate` says of them.
+
+use std::sync::Arc;
+
+use super::verdict::{Judgement, Verdict};
+use super::{Project, ProjectTable};
+use crate::config::ConfigError;
+use crate::error::{Problem, Result};
+use crate::evolve::{Change, ChangeKind, DroppedField, Remedy, Target};
+use crate::lock::{Case, SharedFacts, text};
+use crate::schema::{Column, Schema, Standing};
+use crate::text::{dotted, nearest};
+
+/// A field that is dropped must not fill a column any more.
+pub(super) fn refuse_declared(fields: &[DroppedField], tables: &[ProjectTable]) -> Result<()> {
+    for field in fields {
+        if tables.iter().any(|table| table.schema.has(&|column| field.owns(column))) {
+            return Err(ConfigError::DroppedButDeclared(field.to_string()).at(&field.line));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a column stores the field's message as JSON or bytes, which no `dropped` entry can reach.
+pub(super) fn is_stored_whole(field: &DroppedField, shared: &SharedFacts) -> bool {
+    let mut own = shared.types.iter().filter(|(ty, _)| **ty.name() == field.message);
+    own.any(|(_, facts)| facts.members.keys().any(|member| *member.name == field.name))
+}
+
+impl Project {
+    /// Adds the columns that the top-level `dropped` means, which only the table's past can tell.
+    pub(super) fn with_dropped_fields(&self, mut case: Case) -> Case {
+        let fields = &self.config.dropped;
+        if fields.is_empty() {
+            return case;
+        }
+        let (mut dropped, today) = (case.situation.dropped.clone(), &case.declared.columns);
+        let known = case.earlier().chain(case.laters.iter().map(|later| &later.facts));
+        for facts in known.chain(case.baselines.is_empty().then_some(&case.declared)) {
+            dropped.add_fields(fields, &facts.columns, today, "");
+        }
+        Arc::make_mut(&mut case.situation).dropped = dropped;
+        case
+    }
+
+    /// Warns of entries that drop nothing, and of a drop that Terraform would carry out badly.
+    pub(super) fn remark_on_drops(&self, judgement: &mut Judgement) {
+        // With no lock, a column is forgotten as soon as it is dropped, so nothing can be told.
+        if self.config.schema_dir.is_none() {
+            return;
+        }
+        judgement.verdicts.iter_mut().for_each(remark_on_table);
+        if !self.unselected.is_empty() {
+            return;
+        }
+        let mut remarks = Vec::new();
+        for (index, field) in self.config.dropped.iter().enumerate() {
+            let mut tables = (judgement.verdicts.iter().map(|verdict| &verdict.facts))
+                .chain(&judgement.shared.left_tables);
+            let is_new = |verdict: &Verdict| {
+                let mut forgotten = verdict.changes.iter().filter(|change| is_forgotten(change));
+                forgotten.any(|change| {
+                    verdict.situation().dropped.paths_of(index).any(|path| path == change.column())
+                })
+            };
+            let has_column = |verdict: &Verdict| {
+                let mut paths = verdict.situation().dropped.paths_of(index);
+                paths.any(|path| verdict.facts.columns.find_path(path).is_some())
+            };
+            let is_known = judgement.verdicts.iter().any(has_column)
+                || tables.any(|facts| facts.columns.has(&|column| field.owns(column)));
+            let kind = if is_stored_whole(field, &judgement.shared) {
+                (!is_known || judgement.verdicts.iter().any(is_new))
+                    .then(|| ChangeKind::DroppedFieldStoredWhole(field.to_string()))
+            } else {
+                (!is_known).then(|| ChangeKind::DroppedNothing {
+                    entry: field.to_string(),
+                    meant: nearest_field(field, &judgement.verdicts),
+                })
+            };
+            remarks.extend(kind.map(|kind| Change::to_table(kind, Target::File).at(&field.line)));
+        }
+        // They are about the whole project, but a report lists every finding under a table.
+        if let Some(first) = judgement.verdicts.first_mut() {
+            first.changes.extend(remarks);
+        }
+    }
+}
+
+fn is_forgotten(change: &Change) -> bool {
+    matches!(change.kind(), ChangeKind::ColumnForgotten(_) | ChangeKind::ColumnEmptied(_))
+}
+
+fn remark_on_table(verdict: &mut Verdict) {
+    let Verdict { case, changes, facts, had_lock, .. } = verdict;
+    if case.situation.dropped.is_empty() || case.earlier().next().is_none() {
+        return;
+    }
+    for (path, line) in case.situation.dropped.own_paths() {
+        let is_known = case.earlier().any(|earlier| {
+            earlier.dropped_names.contains(path) || earlier.columns.find_path(path).is_some()
+        });
+        // An older lock kept no trace of a column that was dropped.
+        if !is_known && facts.columns.find_path(path).is_none() && *had_lock == Some(text::VERSION)
+        {
+            let kind = ChangeKind::DroppedNothing {
+                entry: path.to_owned(),
+                meant: nearest_retired(path, &facts.columns),
+            };
+            changes.push(Change::to_table(kind, Target::File).at(line));
+        }
+    }
+    let at_top = || changes.iter().filter(|change| !change.column().contains('.'));
+    let added = at_top().find(|change| matches!(change.kind(), ChangeKind::ColumnAdded(_)));
+    if let (Some(added), Some(dropped)) = (added, at_top().find(|change| is_forgotten(change))) {
+        let kind = ChangeKind::DroppedBesideNew { added: added.column().to_owned() };
+        changes
+            .push(Change::to_column(dropped.column(), kind, Target::File).at(dropped.position()));
+    }
+}
+
+/// The retired column that a path is most likely a misspelling of.
+pub(super) fn nearest_retired(path: &str, columns: &Schema) -> Option<String> {
+    let retired = columns.select(|column| column.standing == Standing::Retired);
+    nearest(path, 2, retired.iter().map(|(path, _)| path.as_str())).map(str::to_owned)
+}
+
+fn nearest_field(field: &DroppedField, verdicts: &[Verdict]) -> Option<String> {
+    let is_retired = |column: &Column| column.standing == Standing::Retired;
+    let retired = verdicts.iter().flat_map(|verdict| verdict.facts.columns.select(is_retired));
+    let names: Vec<_> = retired
+        .filter_map(|(_, column)| column.source())
+        .map(|source| dotted(source.message(), source.field()))
+        .collect();
+    nearest(&field.to_string(), 3, names.iter().map(String::as_str)).map(str::to_owned)
+}
+
+impl Verdict<'_> {
+    /// For each nested column that is dropped, the change that records its `UPDATE` as run, unless a
+    /// commit has recorded that. Such a change is reported only once it is accepted.
+    pub(super) fn erasures(&self) -> Vec<Change> {
+        let (situation, mut changes) = (self.situation(), Vec::new());
+        for (path, line) in situation.dropped.paths() {
+            if let Some(column) = self.facts.columns.find_path(path)
+                && path
+                    .rsplit_once('.')
+                    .is_some_and(|(parent, _)| !situation.dropped.covers(parent))
+                && !self.case.earlier().any(|earlier| earlier.has_erased(path))
+            {
+                let change =
+                    Change::to_column(path, ChangeKind::ColumnErased(column.ty), Target::File);
+                changes.push(change.at(line).with_remedy(Remedy::new(situation)));
+            }
+        }
+        changes
+    }
+}
