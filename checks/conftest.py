@@ -34,7 +34,7 @@ class Folder:
 
     def call(self, *command, code=0, input=""):
         done = subprocess.run(command, cwd=self.path, env=self.env, input=input, capture_output=True, encoding="utf-8", check=False)
-        assert done.returncode == code, done.stdout + done.stderr
+        assert code in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def run(self, *arguments, code=0):

@@ -88,3 +88,21 @@ def test_bq_takes_our_json_and_gives_it_back(project, emulator_port, dataset):
     project.call(*bq, "mk", "--table", f"{dataset}.made", "ours.json")
     project.write("theirs.json", project.call(*bq, "show", "--format=prettyjson", f"{dataset}.made").stdout)
     assert json.loads(project.run("diff", "ours.json", "theirs.json", "--format", "json").stdout)["tables"][0]["changes"] == []
+
+
+def test_an_altered_table_needs_nothing_more(folder, emulator_port, client, dataset):
+    folder.env["BIGQUERY_EMULATOR_HOST"] = f"http://127.0.0.1:{emulator_port}"
+    client.create_dataset(dataset)
+    config = f'project = "test-project"\ndataset = "{dataset}"\nschema_dir = "schemas"\n[tables.t]\nmessage = "M"\n'
+    folder.write("bqschema.toml", config)
+    folder.write("m.proto", 'syntax = "proto3"; message M { string email = 1; string ssn = 2; int64 total = 3; }')
+    folder.run("generate")
+    folder.run("apply", "--yes")
+    client.query(f"INSERT INTO {dataset}.t VALUES ('e', 's', 5)").result()
+    folder.edit("m.proto", "email = 1; string ssn = 2;", "mail = 1;")
+    folder.write("bqschema.toml", config + 'dropped = ["ssn"]\ncolumns.total.type = "NUMERIC"')
+    sql, command = folder.run("migrate").stdout.split("-- bqschemaupdater ")
+    client.query(sql).result()
+    assert [dict(row) for row in client.list_rows(f"{dataset}.t")] == [{"mail": "e", "total": 5}]
+    folder.run(*command.split())
+    folder.run("plan", "--exit-code", "--deny-warnings")

@@ -7,6 +7,7 @@ import re
 import pytest
 import sqlglot
 from conftest import TOOLS
+from googlesql import analyze
 from markdown_it import MarkdownIt
 from sqlglot import exp
 
@@ -37,7 +38,10 @@ columns."n.s" = {{ description = {text}, name = "a | b" }}
 
 
 def test_ddl(project):
-    (statement,) = sqlglot.parse(project.run("schema", "--format", "ddl").stdout, dialect="bigquery")
+    ddl = project.run("schema", "--format", "ddl").stdout
+    # The analyzer lacks the function that partitions by a range.
+    analyze(re.sub(r"PARTITION BY .*\n", "", ddl))
+    (statement,) = sqlglot.parse(ddl, dialect="bigquery")
     assert isinstance(statement, exp.Create)
     assert sorted(column.name for column in statement.find_all(exp.ColumnDef)) == ["a | b", "from", "n"]
     assert [literal.name for literal in statement.find_all(exp.Literal)].count(TEXT) == 4
