@@ -66,3 +66,10 @@ def test_luci_tables_survive_an_import(folder):
     assert tables
     for table in tables:
         round_trip(folder, [canonical(field) for field in table["fields"]])
+
+
+def test_a_latin_1_comment_and_deprecation_read_the_same_from_a_set(folder):
+    (folder.path / "m.proto").write_bytes(b'syntax = "proto3"; message M {\n// Caf\xe9.\nbool a = 1 [deprecated = true]; }')
+    folder.call(TOOLS / "protobuf/bin/protoc", "--include_source_info", "-o", "set", "m.proto")
+    from_source, from_set = (folder.run("schema", "-m", "M", "--format", "markdown", *more).stdout for more in ([], ["--descriptor-set", "set"]))
+    assert from_set == from_source and "(deprecated)<br>Caf" in from_set

@@ -284,6 +284,7 @@ impl<'a> Expansion<'a> {
         });
         column.origin = Some(FieldOrigin {
             value_type: value_type(field_type),
+            is_deprecated: field.is_deprecated,
             whole_message: match field_type {
                 FieldType::Message(_, message) if !column.is_record() => Some(message.name.clone()),
                 _ => None,

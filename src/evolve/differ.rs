@@ -72,7 +72,8 @@ impl<'a> Differ<'a> {
             differ.report(differ.change(&new.path(), kind).at(&new.column.position));
         }
         let size = merged.size();
-        if size > limits::MAX_COLUMNS && size > table.old.size() {
+        // Tables exist that are past the limit as we count, so BigQuery is left to judge those.
+        if size > limits::MAX_COLUMNS && table.old.size() <= limits::MAX_COLUMNS {
             differ.report(
                 differ.change("", ChangeKind::TooManyColumns(size)).at(table.new.position()),
             );

@@ -133,7 +133,7 @@ catalogue! {
     "The lock records that SQL has renamed a column, and this table still has the old name. Applying would add a second column beside it. Run the SQL that `migrate` prints for this environment."
 
     TooManyColumns "too-many-columns" Error Error
-    "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table."
+    "With the kept columns, the table would pass BigQuery's limit of 10,000. Store a large field as JSON, or start a new table. A table that is past that count already may grow."
 
     PartitioningChanged "partitioning-changed" Error Error
     "The partition column, unit or range differs. BigQuery fixes these when it creates a table. Restore the setting, or give the entry a new `table` and copy the rows with `migrate --from`."

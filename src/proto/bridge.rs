@@ -172,7 +172,9 @@ impl<'a> Bridge<'a> {
     fn large_numbers(&mut self, tokens: &[Token]) {
         const LARGEST_FIELD_NUMBER: i32 = (1 << 29) - 1;
         for &token in tokens.iter().take_while(|token| token.text != "[") {
-            if token.text.parse().is_ok_and(|number: i32| number > LARGEST_FIELD_NUMBER) {
+            if super::tokens::integer(token.text)
+                .is_some_and(|number| number > LARGEST_FIELD_NUMBER)
+            {
                 self.replace(token, LARGEST_FIELD_NUMBER.to_string());
             }
         }

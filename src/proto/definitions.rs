@@ -259,7 +259,8 @@ impl Builder<'_> {
             number: proto.number(),
             label,
             wire,
-            is_redacted: options.iter().any(is_debug_redact),
+            is_redacted: has_flag(options, "debug_redact"),
+            is_deprecated: has_flag(options, "deprecated"),
             comments,
             options: self.options(options, Place::Field, message, position.as_ref())?.for_field(),
             position,
@@ -272,9 +273,12 @@ impl Builder<'_> {
     }
 }
 
-fn is_debug_redact(option: &UninterpretedOption) -> bool {
-    matches!(&option.name[..], [name] if name.name_part == "debug_redact" && !name.is_extension)
-        && option.identifier_value() == "true"
+/// Whether one of protobuf's own options is set to `true`.
+fn has_flag(options: &[UninterpretedOption], flag: &str) -> bool {
+    options.iter().any(|option| {
+        matches!(&option.name[..], [name] if name.name_part == flag && !name.is_extension)
+            && option.identifier_value() == "true"
+    })
 }
 
 /// Renames and retirements are told by names and numbers, so these must be what protoc would accept.

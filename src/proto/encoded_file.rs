@@ -5,6 +5,7 @@
 
 use prost::bytes::Bytes;
 use prost::{DecodeError, Message};
+use prost_types::source_code_info::Location;
 use prost_types::uninterpreted_option::NamePart;
 use prost_types::{DescriptorProto, FileDescriptorProto, UninterpretedOption};
 
@@ -45,10 +46,44 @@ struct FileOptions {
 
 #[derive(Message)]
 struct FieldOptions {
+    #[prost(bool, tag = "3")]
+    deprecated: bool,
     #[prost(bool, tag = "16")]
     debug_redact: bool,
     #[prost(message, optional, tag = "21")]
     features: Option<Features>,
+}
+
+#[derive(Message)]
+struct SourceInfo {
+    #[prost(message, repeated, tag = "1")]
+    locations: Vec<RawLocation>,
+}
+
+/// protoc copies a comment's bytes as they are, and they need not be UTF-8.
+#[derive(Message)]
+struct RawLocation {
+    #[prost(int32, repeated, tag = "1")]
+    path: Vec<i32>,
+    #[prost(int32, repeated, tag = "2")]
+    span: Vec<i32>,
+    #[prost(bytes, optional, tag = "3")]
+    leading: Option<Vec<u8>>,
+    #[prost(bytes, optional, tag = "4")]
+    trailing: Option<Vec<u8>>,
+}
+
+impl From<RawLocation> for Location {
+    fn from(raw: RawLocation) -> Self {
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        Self {
+            path: raw.path,
+            span: raw.span,
+            leading_comments: raw.leading.map(text),
+            trailing_comments: raw.trailing.map(text),
+            leading_detached_comments: Vec::new(),
+        }
+    }
 }
 
 /// protoc takes none of these on a message or a oneof. Zero stands for a feature that is not set.
@@ -88,13 +123,7 @@ impl EncodedFile {
 
     /// Its name and its outline, for which the source info is not decoded.
     pub fn skim(&self) -> Result<(String, Outline), EncodedFileError> {
-        let mut declarations = Vec::new();
-        for part in parts(&self.0) {
-            let part = part?;
-            if part.number != FILE_SOURCE_INFO {
-                declarations.extend_from_slice(part.whole);
-            }
-        }
+        let declarations = self.declarations()?;
         if count_parts(&declarations, MAX_PARTS) > MAX_PARTS {
             return Err(EncodedFileError::TooLarge);
         }
@@ -107,13 +136,29 @@ impl EncodedFile {
         Ok((file.name.unwrap_or_default(), outline))
     }
 
+    /// All but the source info.
+    fn declarations(&self) -> Result<Vec<u8>, DecodeError> {
+        let mut declarations = Vec::new();
+        for part in parts(&self.0) {
+            let part = part?;
+            if part.number != FILE_SOURCE_INFO {
+                declarations.extend_from_slice(part.whole);
+            }
+        }
+        Ok(declarations)
+    }
+
     pub fn decode(&self) -> Result<FileDescriptorProto, EncodedFileError> {
         let most = MAX_PARTS + MAX_SOURCE_INFO_PARTS;
         // Each part has two bytes at least, so most files need no counting.
         if self.0.len() > most && count_parts(&self.0, most) > most {
             return Err(EncodedFileError::TooLarge);
         }
-        let mut file = FileDescriptorProto::decode(&*self.0)?;
+        let mut file = FileDescriptorProto::decode(&*self.declarations()?)?;
+        for info in contents(&self.0, FILE_SOURCE_INFO) {
+            let locations = SourceInfo::decode(info)?.locations.into_iter().map(Location::from);
+            file.source_code_info.get_or_insert_default().location.extend(locations);
+        }
         if let Some(options) = &mut file.options {
             let FileOptions { features } = FileOptions::decode(&*joined(&self.0, FILE_OPTIONS))?;
             options.uninterpreted_option.extend(features.as_ref().map(Features::to_option));
@@ -148,12 +193,12 @@ fn restore_options(message: &mut DescriptorProto, bytes: &[u8]) -> Result<(), De
                 ..Default::default()
             });
         }
-        let FieldOptions { debug_redact, features } = FieldOptions::decode(&*bytes)?;
-        if debug_redact {
-            options.push(UninterpretedOption {
-                identifier_value: Some("true".to_owned()),
-                ..built_in("debug_redact")
-            });
+        let FieldOptions { deprecated, debug_redact, features } = FieldOptions::decode(&*bytes)?;
+        for (name, is_set) in [("deprecated", deprecated), ("debug_redact", debug_redact)] {
+            if is_set {
+                let identifier_value = Some("true".to_owned());
+                options.push(UninterpretedOption { identifier_value, ..built_in(name) });
+            }
         }
         options.extend(features.as_ref().map(Features::to_option));
     }

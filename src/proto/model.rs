@@ -64,6 +64,7 @@ pub(crate) struct Field {
     pub(super) wire: Wire,
     /// It is marked `debug_redact`.
     pub is_redacted: bool,
+    pub is_deprecated: bool,
     pub comments: Comments,
     pub position: Option<Position>,
     pub options: Option<Box<FieldOptions>>,

@@ -204,7 +204,7 @@ impl<'a> Skim<'a> {
         let is_label = |token: &&Token| matches!(token.text, "optional" | "required" | "repeated");
         self.outline.extensions.push(Extension {
             name: self.name_here(name.text),
-            number: number.text.parse().unwrap_or(0),
+            number: super::tokens::integer(number.text).unwrap_or(0),
             type_name: ty.iter().skip_while(is_label).map(|token| token.text).collect(),
             extendee: extendee.to_owned(),
         });

@@ -85,3 +85,11 @@ pub(super) fn for_each_statement<'a>(text: &'a str, mut visit: impl FnMut(&[Toke
     }
     false
 }
+
+/// A whole number in any of protobuf's spellings: decimal, hexadecimal or octal.
+pub(super) fn integer(text: &str) -> Option<i32> {
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => i32::from_str_radix(digits, 16).ok(),
+        None => i32::from_str_radix(text, if text.starts_with('0') { 8 } else { 10 }).ok(),
+    }
+}

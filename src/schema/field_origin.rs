@@ -8,6 +8,7 @@ use crate::source::Position;
 #[derive(Clone, Debug)]
 pub(crate) struct FieldOrigin {
     pub value_type: ValueType,
+    pub is_deprecated: bool,
     /// The field's message, if this one column holds all of it.
     pub whole_message: Option<Arc<str>>,
     /// The unit that the config or an option states for an integer that is stored as a TIMESTAMP.

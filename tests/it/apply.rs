@@ -258,6 +258,9 @@ fn kept_columns_count_towards_the_limit() {
     let stage = Stage::new("string id = 1;", "");
     stage.live((0..10_000).map(|n| json!({ "name": format!("c{n}"), "type": "BOOL" })).collect());
     stage.apply().exits(1).says("error[too-many-columns]: p.d.t: 10001 columns with the kept ones");
+    stage.live((0..10_001).map(|n| json!({ "name": format!("c{n}"), "type": "BOOL" })).collect());
+    // The test server counts as we do, and so it is the one that refuses.
+    assert!(!stage.apply().says("+ id STRING").exits(2).mentions("too-many-columns"));
 }
 
 #[test]
