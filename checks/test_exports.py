@@ -1,4 +1,4 @@
-"""Awkward text comes back unchanged from an SQL parser, OpenTofu and a Markdown renderer."""
+"""Awkward text comes back unchanged from SQL parsers, OpenTofu, a Markdown renderer and dbt."""
 
 import html
 import json
@@ -6,7 +6,7 @@ import re
 
 import pytest
 import sqlglot
-from conftest import TOOLS
+from conftest import TAG, TOOLS
 from googlesql import analyze
 from markdown_it import MarkdownIt
 from sqlglot import exp
@@ -68,3 +68,29 @@ def test_markdown(project):
     blocks = [html.unescape(block.replace("<br>", "\n")) for block in re.findall(r"<(?:p|td)>(.*?)</", page)]
     assert blocks[0] == TEXT
     assert blocks[-4:] == ["n.a | b", "STRING", "NULLABLE", TEXT]
+
+
+def test_dbt(project):
+    jinja = '{{ env_var("HOME") }} {% endraw %} {# a #} }} \\" \x85\u2028'
+    project.edit("m.proto", "string s = 1;", f"string s = 1;\n// {jinja[:-3]}\nbool old = 2 [deprecated = true]; bool gone = 3;")
+    project.edit("bqschema.toml", 'dataset = "d"', 'dataset = "d"\nschema_dir = "schemas"')
+    project.edit("bqschema.toml", "cluster =", f"columns.n.description = {json.dumps(jinja)}\ncolumns.'n.old'.policy_tag = '{TAG}'\ncluster =")
+    project.run("generate")
+    project.edit("m.proto", "bool gone = 3;", "reserved 3;")
+    project.write("models/sources.yml", project.run("schema", "--format", "dbt").stdout)
+    project.write("dbt_project.yml", "{name: check, profile: local, flags: {send_anonymous_usage_stats: false}}")
+    project.write("profiles.yml", "local: {target: t, outputs: {t: {type: duckdb}}}")
+    project.env |= {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+    project.call(TOOLS / "dbt/bin/dbt", "--warn-error", "--no-version-check", "parse", "--profiles-dir", ".")
+
+    (source,) = json.loads((project.path / "target/manifest.json").read_text())["sources"].values()
+    assert (source["database"], source["schema"], source["identifier"], source["description"]) == ("example.com:p", "d", "my table", TEXT)
+    found = {name: (column["data_type"], column["description"], column["config"]["tags"]) for name, column in source["columns"].items()}
+    assert found == {
+        "from": ("INT64", TEXT, []),
+        "n": ("ARRAY<STRUCT>", jinja, []),
+        "n.a | b": ("STRING", TEXT, []),
+        "n.old": ("BOOL", jinja[:-3], ["deprecated"]),
+        "n.gone": ("BOOL", "", ["retired"]),
+    }
+    assert source["columns"]["n.old"]["policy_tags"] == [TAG]

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::lines::{Lines, Tone};
 use crate::onboard::{Adopt, Fate, Omission};
 use crate::source::shown;
-use crate::text::{counted, some_of};
+use crate::text::{counted, shell_word, some_of};
 
 const NAME_THE_MESSAGE: &str = "name a table's message with `adopt PROJECT.DATASET.TABLE -m pkg.Msg`, and the protos' folder with -I. For a table that has no message, `import` writes one";
 
@@ -18,6 +18,7 @@ pub(super) fn run(args: AdoptArgs) -> Result<Exit> {
     let adopt = Adopt {
         source: args.source.clone(),
         config: args.config,
+        env: args.env,
         messages: args.message,
         include: args.include,
     };
@@ -60,9 +61,10 @@ pub(super) fn run(args: AdoptArgs) -> Result<Exit> {
         output::say("\nThere is nothing new to adopt.")?;
         return Ok(Exit::Fine);
     }
+    let env = adopt.env.map(|env| format!(" --env {}", shell_word(&env))).unwrap_or_default();
     let (tables, files) = (counted(adopted, "table"), counted(adoption.files_written, "file"));
     output::say(&format!(
-        "\nAdopted {tables} into {}, and wrote {files} beside it. No table was changed.\nNext: read the config, run `bqschemaupdater plan`, and commit.",
+        "\nAdopted {tables} into {}, and wrote {files} beside it. No table was changed.\nNext: read the config, run `bqschemaupdater plan{env}`, and commit.",
         shown(&adoption.config)
     ))?;
     Ok(Exit::Fine)
@@ -70,14 +72,15 @@ pub(super) fn run(args: AdoptArgs) -> Result<Exit> {
 
 fn describe(fate: &Fate) -> (Tone, String) {
     let reason = match fate {
-        Fate::Adopted { message, lacking_columns: 0 } => return (Tone::Added, message.clone()),
+        Fate::Adopted { message, lacking_columns } if lacking_columns.is_empty() => {
+            return (Tone::Added, message.clone());
+        }
         Fate::Adopted { message, lacking_columns } => {
+            let (count, names) =
+                (counted(lacking_columns.len(), "column"), lacking_columns.join(", "));
             return (
                 Tone::Added,
-                format!(
-                    "{message}, for which `apply` would add {}",
-                    counted(*lacking_columns, "column")
-                ),
+                format!("{message}, for which `apply` would add {count}: {names}"),
             );
         }
         Fate::Known { key, env } => {

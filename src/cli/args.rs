@@ -7,7 +7,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::compile::Profile;
-use crate::onboard::{PLACEHOLDER_DATASET, PLACEHOLDER_PROJECT};
 use crate::schema::duration;
 
 /// Compiles protobuf messages to BigQuery schemas, refuses unsafe changes and applies safe ones.
@@ -186,6 +185,8 @@ pub(super) enum SchemaFormat {
     Ddl,
     Terraform,
     Markdown,
+    /// A `sources` file for dbt
+    Dbt,
     /// The binary DescriptorProto of `encode --to storage-write`
     Descriptor,
 }
@@ -385,15 +386,15 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 
 #[derive(Args)]
 pub(super) struct InitArgs {
-    /// A message to make a table of; may be repeated [default: those that look like rows]
+    /// A message to make a table of, also in a config that exists; may be repeated [default: those that look like rows]
     #[arg(long, short, value_name = "pkg.Msg")]
     pub message: Vec<String>,
     /// The tables' Google Cloud project
-    #[arg(long, default_value = PLACEHOLDER_PROJECT)]
-    pub project: String,
+    #[arg(long)]
+    pub project: Option<String>,
     /// The tables' dataset
-    #[arg(long, default_value = PLACEHOLDER_DATASET)]
-    pub dataset: String,
+    #[arg(long)]
+    pub dataset: Option<String>,
     /// An import root; may be repeated [default: from buf.yaml or go.mod, else guessed]
     #[arg(short = 'I', long, value_name = "DIR")]
     pub include: Vec<PathBuf>,
@@ -410,6 +411,9 @@ pub(super) struct AdoptArgs {
     /// An import root to add to the config; may be repeated
     #[arg(short = 'I', long, value_name = "DIR")]
     pub include: Vec<PathBuf>,
+    /// Record the dataset as this environment of the tables that the config has
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["message", "include"])]
+    pub env: Option<String>,
     /// The config to create or extend [default: the nearest bqschema.toml upwards, else a new one here]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,

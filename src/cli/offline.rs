@@ -19,6 +19,7 @@ pub(super) fn schema(mut args: SchemaArgs) -> Result<Exit> {
     args.project.only.extend(args.name);
     let format = match args.format {
         SchemaFormat::Json => Format::Json,
+        SchemaFormat::Dbt => Format::Dbt,
         SchemaFormat::Load => Format::Load,
         SchemaFormat::Tree => Format::Tree,
         SchemaFormat::Ddl if args.allow_open_columns => Format::DdlWithOpenColumns,
@@ -61,7 +62,7 @@ fn print(report: &Report, remark: &str, args: &ReviewArgs) -> Result<()> {
     let has_old_form = |rule| !matches!(rule, Rule::SchemaFileStale | Rule::ColumnUnprotected);
     if report.changes().any(|(_, change)| change.is_refused() && has_old_form(change.rule())) {
         output::note(
-            "If the old form is only on your branch, pass --against the branch that it started from.",
+            "If the old form is only on your branch, pass --against the branch that it started from.\nFor the hook, set `against = \"origin/main\"` in bqschema.toml.",
         );
     }
     Ok(())

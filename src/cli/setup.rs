@@ -12,9 +12,16 @@ use crate::source::shown;
 use crate::text::{counted, printable};
 
 pub(super) fn init(args: InitArgs) -> Result<Exit> {
-    let place = Some((args.project, args.dataset));
-    let done =
-        Init { messages: args.message, place, include: args.include }.run(".", output::warn)?;
+    let InitArgs { message: messages, project, dataset, include } = args;
+    let had_config = Path::new(FILE_NAME).exists();
+    let done = Init { messages, project, dataset, include }.run(".", output::warn)?;
+    if had_config {
+        let (tables, files) = (counted(done.tables, "table"), counted(done.files, "schema file"));
+        output::say(&format!(
+            "Added {tables} to {FILE_NAME}, and wrote {files}.\nCheck the names, run `generate`, and commit."
+        ))?;
+        return Ok(Exit::Fine);
+    }
     let next = "The tables' names are guesses. Correct them, the project and the dataset, and run `plan`\nif the tables exist. Then run `generate`, and commit.";
     let (tables, files) = (counted(done.tables, "table"), counted(done.files, "schema file"));
     output::say(&format!("Wrote {FILE_NAME} with {tables}, and {files}.\n{next}"))?;

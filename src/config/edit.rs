@@ -104,9 +104,18 @@ impl ConfigText {
         self.set(&[], "dataset", dataset);
     }
 
-    pub fn set_schema_dir(&mut self) {
+    /// Gives the tag a name in `[policy_tags]`, unless it has one.
+    pub fn name_tag(&mut self, tag: &str) {
+        let mut number = 0;
+        while self.name_of_tag(tag).is_none() {
+            number += 1;
+            self.set(&["policy_tags"], &format!("tag{number}"), tag);
+        }
+    }
+
+    pub fn set_schema_dir(&mut self, folder: &str) {
         let comment = "\n# Commit these files: they remember every column that a table has had.\n";
-        self.set_with_comment(&[], comment, "schema_dir", SCHEMA_DIR);
+        self.set_with_comment(&[], comment, "schema_dir", folder);
     }
 
     /// Adds import roots, whose paths are absolute.

@@ -21,11 +21,14 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn of(settings: &Settings, extra_columns: &[Column]) -> Self {
         let expiry = settings.expiry.filter(|expiry| *expiry != Expiry::Never);
+        let mut labels = settings.labels.clone();
+        // Google's own tools set these, and would find them put back after each of their changes.
+        labels.retain(|key, _| !key.starts_with("goog-"));
         Self {
             partition: settings.partitioning.clone().map(|partitioning| (partitioning, expiry)),
             requires_filter: settings.require_partition_filter == Some(true),
             cluster: settings.clustering.clone().unwrap_or_default(),
-            labels: settings.labels.clone(),
+            labels,
             extra_columns: extra_columns.iter().map(declarable).collect(),
             friendly_name: settings.friendly_name.clone(),
         }

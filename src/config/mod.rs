@@ -102,6 +102,11 @@ pub(crate) enum ConfigError {
     #[error("table `{0}` is not partitioned by time, so its partitions cannot expire")]
     #[diagnostic(help("remove this `expiration`, or give the table a `partition`"))]
     NothingToExpire(String),
+    #[error("the policy tag `{tag}` is in {own}, and cannot protect a table in {location}")]
+    #[diagnostic(help(
+        "name a tag of that location in the environment's `policy_tags`, or correct its `location`"
+    ))]
+    TagElsewhere { tag: String, own: String, location: String },
     #[error("`{0}` is not the full name of a field")]
     #[diagnostic(help(
         "write it as package.Message.field, or move it to the `dropped` of a table"

@@ -1,6 +1,6 @@
 //! A data dictionary in GitHub's Markdown.
 
-use super::Exported;
+use super::{Exported, remark};
 use crate::text::printable;
 
 pub(crate) fn dictionary(table: &Exported) -> String {
@@ -23,8 +23,8 @@ pub(crate) fn dictionary(table: &Exported) -> String {
     );
     page += "\n| Column | Type | Mode | Description |\n|---|---|---|---|\n";
     for (path, column) in table.schema.flatten() {
-        let mut notes =
-            Vec::from_iter(Some(column.description.clone()).filter(|text| !text.is_empty()));
+        let mut notes = Vec::from_iter(remark(column).map(|word| format!("({word})")));
+        notes.extend(Some(column.description.clone()).filter(|text| !text.is_empty()));
         notes.extend(column.default.as_ref().map(|default| format!("Default: {default}")));
         notes.extend(column.policy_tags().iter().map(|tag| format!("Policy tag: {tag}")));
         let (path, ty) = (escaped(&path), escaped(&column.ty.to_string()));

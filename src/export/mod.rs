@@ -1,5 +1,6 @@
-//! Tables as DDL, Terraform or Markdown.
+//! Tables as DDL, Terraform, Markdown or dbt's sources.
 
+mod dbt;
 mod ddl;
 mod markdown;
 pub(crate) mod sql;
@@ -7,10 +8,11 @@ mod terraform;
 
 use std::sync::Arc;
 
-use crate::schema::{Place, Schema};
+use crate::schema::{Column, Place, Schema};
 use crate::table::Settings;
 use crate::text::printable;
 pub(crate) use {
+    dbt::sources,
     ddl::{OpenColumns, create_table},
     markdown::dictionary,
     terraform::resources,
@@ -33,4 +35,12 @@ pub(crate) fn tree(key: &str, message: &str, schema: &Schema) -> String {
         text.push('\n');
     }
     text
+}
+
+/// The word that tells an analyst not to build on a column.
+fn remark(column: &Column) -> Option<&'static str> {
+    if !column.is_filled() {
+        return Some("retired");
+    }
+    column.origin.as_ref().is_some_and(|field| field.is_deprecated).then_some("deprecated")
 }

@@ -13,6 +13,11 @@ use crate::source::shown;
 pub(crate) use history::{History, staged_files};
 pub(crate) use revision::Revision;
 
+/// This depth is git's word for all of the history. `--unshallow` would fail in a clone that has it.
+const FETCH_ALL: &str = "fetch every branch with its history:
+git fetch --depth=2147483647 origin '+refs/heads/*:refs/remotes/origin/*'
+In GitHub Actions, check out with `fetch-depth: 0`";
+
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub(super) enum GitError {
     #[error("cannot run git in {}: {reason}", shown(.folder))]
@@ -22,14 +27,10 @@ pub(super) enum GitError {
     #[diagnostic(help("leave it out to compare with the schema files on disk"))]
     NoCommit,
     #[error("`{0}` is not a commit in this clone")]
-    #[diagnostic(help(
-        "check the name, or fetch it:\ngit fetch origin '+refs/heads/*:refs/remotes/origin/*'\nA shallow clone also needs `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`"
-    ))]
+    #[diagnostic(help("check the name, or {FETCH_ALL}"))]
     UnknownRevision(String),
     #[error("HEAD and `{0}` have no merge base in this clone")]
-    #[diagnostic(help(
-        "fetch their history:\ngit fetch --unshallow\nIn GitHub Actions, check out with `fetch-depth: 0`"
-    ))]
+    #[diagnostic(help("{FETCH_ALL}"))]
     NoMergeBase(String),
     #[error("git has no object {id} in {}", shown(.folder))]
     #[diagnostic(help("run `git fetch` there, with --unshallow if the clone is shallow"))]

@@ -39,6 +39,7 @@ pub(crate) use case::Case;
 pub(crate) use facts::{
     Acceptance, Grounds, Later, Layout, Origin, SharedFacts, Status, TableFacts,
 };
+pub(crate) use judge::is_named_like;
 pub(crate) use places::Places;
 pub(crate) use protected::{FieldId, Protection, Reason, protections_in};
 pub(crate) use protos::Protos;

@@ -1,4 +1,4 @@
-//! `init`: a first config, from what the folder holds.
+//! `init`: a first config from what the folder holds, or more tables for one that exists.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use heck::ToSnakeCase;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::guess::{infer_roots, likely_rows};
@@ -13,14 +14,17 @@ use crate::compile::Profile;
 use crate::config::{ConfigText, FILE_NAME, SCHEMA_DIR};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind, Result, problem_kind};
-use crate::files::{Disk, FileError, Files, MAX_DATA_MIB, all_existing, existing};
+use crate::evolve::{Change, ChangeKind};
+use crate::files::{
+    Disk, FileError, Files, MAX_DATA_MIB, MAX_SOURCE_MIB, all_existing, existing, write_if_changed,
+};
 use crate::lock::evolve;
-use crate::project::{Project, table_name_of};
+use crate::project::{Project, TablePaths, table_name_of};
 use crate::proto::{FileCache, Roots, Workspace};
-use crate::schema::Schema;
+use crate::schema::{Kind, Schema};
 
 pub(crate) const PLACEHOLDER_PROJECT: &str = "your-project";
-pub(crate) const PLACEHOLDER_DATASET: &str = "your_dataset";
+const PLACEHOLDER_DATASET: &str = "your_dataset";
 const MOST_TABLES: usize = 10;
 const MOST_TRIED: usize = 30;
 const EXAMPLE: &str = r#"
@@ -32,12 +36,20 @@ const EXAMPLE: &str = r#"
 "#;
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
-#[error("no message here can be made a table, so nothing was written")]
-#[diagnostic(help(
-    "name one with -m, and the folder that its imports start from with -I. For tables that exist, use `bqschemaupdater adopt PROJECT.DATASET`"
-))]
-struct NoTable;
-problem_kind!(NoTable, Config);
+enum InitError {
+    #[error("no message here can be made a table, so nothing was written")]
+    #[diagnostic(help(
+        "name one with -m, and the folder that its imports start from with -I. For tables that exist, use `bqschemaupdater adopt PROJECT.DATASET`"
+    ))]
+    NoTable,
+    #[error("{FILE_NAME} exists, and is left as it is")]
+    #[diagnostic(help("to add a table to it, name its message with -m"))]
+    HasConfig,
+    #[error("`{message}` is the message of the table `{key}` already")]
+    #[diagnostic(help("for a second table of it, write the entry in {FILE_NAME} yourself"))]
+    HasTable { message: String, key: String },
+}
+problem_kind!(InitError, Config);
 
 /// Writes a first `bqschema.toml` and its schema files, as `init` does.
 ///
@@ -50,7 +62,8 @@ problem_kind!(NoTable, Config);
 #[derive(Clone, Debug, Default)]
 pub struct Init {
     pub(crate) messages: Vec<String>,
-    pub(crate) place: Option<(String, String)>,
+    pub(crate) project: Option<String>,
+    pub(crate) dataset: Option<String>,
     pub(crate) include: Vec<PathBuf>,
 }
 
@@ -58,7 +71,7 @@ pub struct Init {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Initialised {
-    /// The number of tables in the config.
+    /// The number of tables that it added.
     pub tables: usize,
     /// The number of new schema files.
     pub files: usize,
@@ -78,7 +91,7 @@ impl Init {
 
     /// The tables' Google Cloud project and dataset.
     pub fn place(&mut self, project: impl Into<String>, dataset: impl Into<String>) -> &mut Self {
-        self.place = Some((project.into(), dataset.into()));
+        (self.project, self.dataset) = (Some(project.into()), Some(dataset.into()));
         self
     }
 
@@ -88,8 +101,9 @@ impl Init {
         self
     }
 
-    /// Writes into `folder`, which must have no config. `warn` is told of each message that is left
-    /// out, also if that leaves none and the run fails.
+    /// Writes into `folder`. If that has a config, the messages must be named, and are added to it.
+    /// `warn` is told of each message that is left out,
+    /// also if that leaves none and the run fails.
     pub fn run(
         &self,
         folder: impl AsRef<Path>,
@@ -99,18 +113,92 @@ impl Init {
         let folder = &existing(folder.as_ref())?;
         let path = folder.join(FILE_NAME);
         if path.symlink_metadata().is_ok() {
-            return Err(FileError::Exists(path).into());
+            if self.messages.is_empty() {
+                return Err(InitError::HasConfig.into());
+            }
+            return add_tables(request, &path, &mut warn);
         }
         let (config, messages) = survey(request, folder, &path, &mut warn)?;
         let (text, project) = config.compile(&config.tables(&messages)?)?;
         if project.tables.is_empty() {
-            return Err(NoTable.into());
+            return Err(InitError::NoTable.into());
         }
         let written =
             std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.map_err(|cause| FileError::Write { path: path.clone(), cause })?;
         Ok(Initialised { tables: project.tables.len(), files: project.write_first_files()? })
     }
+}
+
+/// What the config has stays as it is, with its comments.
+fn add_tables(
+    request: &Init,
+    path: &Path,
+    warn: &mut dyn FnMut(&Diagnostic),
+) -> Result<Initialised> {
+    let mut text = ConfigText::of(&Disk::read_named(path, MAX_SOURCE_MIB)?)?;
+    let before = Project::compile(text.parse()?, &FileCache::default())?;
+    text.include(&request.include);
+    let mut taken: HashSet<_> = before.entries().map(|entry| entry.key.to_lowercase()).collect();
+    let mut added = Vec::new();
+    for message in request.messages.iter().map(|name| name.trim_start_matches('.')).unique() {
+        if let Some(table) = before.tables.iter().find(|table| table.message() == message) {
+            let (message, key) = (message.to_owned(), table.name().to_owned());
+            return Err(InitError::HasTable { message, key }.into());
+        }
+        let mut key = table_name_of(message);
+        while !taken.insert(key.to_lowercase()) {
+            key = format!("{}_{key}", message.split('.').next().unwrap_or(message));
+        }
+        NewTable { key: key.clone(), message, unsigned: Unsigned::AsProfileSays }.write(&mut text);
+        let places = [("project", &request.project), ("dataset", &request.dataset)];
+        for (part, value) in
+            places.into_iter().filter_map(|(part, value)| Some((part, value.as_ref()?)))
+        {
+            text.set(&["tables", &key], part, value);
+        }
+        added.push((key, message));
+    }
+
+    let has_file = |key: &str| {
+        before
+            .config
+            .schema_dir
+            .as_ref()
+            .is_some_and(|folder| TablePaths::new(folder, key).schema.exists())
+    };
+    let mut project = Project::compile(text.parse()?, &before.cache)?;
+    for (key, message) in &added {
+        let (mut other, key) = (text.clone(), key.clone());
+        NewTable { key: key.clone(), message, unsigned: Unsigned::Numeric }.write(&mut other);
+        let numeric = Project::compile(other.parse()?, &project.cache)?;
+        let schemas = project.table(&key).zip(numeric.table(&key));
+        let changes =
+            schemas.map(|(usual, numeric)| evolve(usual.schema(), numeric.schema()).changes);
+        // A type that `[types]` has chosen stays, and so do those of a table that may exist.
+        let widens = |change: &Change| matches!(change.kind(), ChangeKind::TypeChanged { before, .. } if before.kind == Kind::Int64);
+        if !has_file(&key)
+            && changes.is_some_and(|changes| !changes.is_empty() && changes.iter().all(widens))
+        {
+            (text, project) = (other, numeric);
+        }
+    }
+    project.validate()?;
+    write_if_changed(path, &text.to_string())?;
+    let mut files = 0;
+    // A schema file that is there already is a baseline, which only `generate` itself may replace.
+    if project.config.schema_dir.is_some() && !added.iter().any(|(key, _)| has_file(key)) {
+        let generated = project.generate()?;
+        files = generated
+            .written
+            .iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "json"))
+            .count();
+        if generated.report.is_refused() {
+            warn(&Diagnostic::new("a change is refused, as `generate` will explain"));
+        }
+    }
+    Ok(Initialised { tables: added.len(), files })
 }
 
 /// A table of the new config.
@@ -130,6 +218,18 @@ enum Unsigned {
 impl<'a> NewTable<'a> {
     fn of(message: &'a str, unsigned: Unsigned) -> Self {
         Self { key: table_name_of(message), message, unsigned }
+    }
+
+    fn write(&self, text: &mut ConfigText) {
+        let Self { key, message, unsigned } = self;
+        let section = ["tables", key];
+        text.set(&section, "message", *message);
+        if *unsigned == Unsigned::Numeric {
+            let comment = "# INT64 cannot hold the upper half of these types. Remove this if the table exists with INT64.\n";
+            let types =
+                toml_edit::InlineTable::from_iter([("uint64", "NUMERIC"), ("fixed64", "NUMERIC")]);
+            text.set_with_comment(&section, comment, "types", types);
+        }
     }
 }
 
@@ -272,29 +372,19 @@ impl NewConfig<'_> {
 
     fn text(&self, tables: &[NewTable]) -> ConfigText {
         let mut text = ConfigText::new(self.path);
-        match &self.request.place {
-            Some((project, dataset)) => text.set_place(project, dataset),
-            None => text.set_place(PLACEHOLDER_PROJECT, PLACEHOLDER_DATASET),
-        }
-        text.set_schema_dir();
+        let Init { project, dataset, .. } = self.request;
+        text.set_place(
+            project.as_deref().unwrap_or(PLACEHOLDER_PROJECT),
+            dataset.as_deref().unwrap_or(PLACEHOLDER_DATASET),
+        );
+        text.set_schema_dir(SCHEMA_DIR);
         text.include(&self.include);
         if self.discover {
             let comment = "\n# Each message with a `bigquery_opts.table_name` is a table, with that plugin's types.\n";
             text.set_with_comment(&[], comment, "discover", true);
             text.set(&[], "profile", Profile::ProtocGenBqSchema.to_string());
         }
-        for NewTable { key, message, unsigned } in tables {
-            let section = ["tables", key];
-            text.set(&section, "message", *message);
-            if *unsigned == Unsigned::Numeric {
-                let comment = "# INT64 cannot hold the upper half of these types. Remove this if the table exists with INT64.\n";
-                let types = toml_edit::InlineTable::from_iter([
-                    ("uint64", "NUMERIC"),
-                    ("fixed64", "NUMERIC"),
-                ]);
-                text.set_with_comment(&section, comment, "types", types);
-            }
-        }
+        tables.iter().for_each(|table| table.write(&mut text));
         text
     }
 }

@@ -8,5 +8,5 @@ mod init;
 
 pub use adopt::{Adopt, Adoption, Fate, Omission};
 pub use import::{Import, write_option_files};
+pub(crate) use init::PLACEHOLDER_PROJECT;
 pub use init::{Init, Initialised};
-pub(crate) use init::{PLACEHOLDER_DATASET, PLACEHOLDER_PROJECT};

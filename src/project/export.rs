@@ -28,6 +28,8 @@ pub enum Format {
     Terraform,
     /// A data dictionary.
     Markdown,
+    /// A `sources` file for dbt.
+    Dbt,
 }
 
 /// What [`Project::export`] made.
@@ -78,6 +80,7 @@ impl Project {
                 tables.iter().map(export::create_table).collect()
             }
             Format::Terraform => vec![export::resources(&self.exported(&verdicts)?)],
+            Format::Dbt => vec![export::sources(&self.exported(&verdicts)?)],
             Format::Markdown => self.exported(&verdicts)?.iter().map(export::dictionary).collect(),
         };
         warnings.extend(without_repeats(

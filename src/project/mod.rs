@@ -34,16 +34,20 @@ use crate::git::Revision;
 use crate::parallel::TryCollect;
 use crate::proto::{DescriptorSet, FileCache, Linked, Roots, TypeId, Wanted, Workspace};
 use crate::schema::{Place, Schema};
-use crate::table::{Settings, validate};
+use crate::table::{Settings, location_of_tag, validate};
 pub use builder::ProjectBuilder;
 pub use check::{Check, Compared, Generated};
 pub use export::{Export, Format};
 #[cfg(feature = "bigquery")]
 pub use migrate::{Migrate, Migration};
-use table_files::TablePaths;
 pub(crate) use {
-    before_use::report_of, builder::table_name_of, check::Review, encode::RowFacts,
-    evidence::Evidence, table_files::SHARED_LOCK, verdict::Verdict,
+    before_use::report_of,
+    builder::table_name_of,
+    check::Review,
+    encode::RowFacts,
+    evidence::Evidence,
+    table_files::{SHARED_LOCK, TablePaths},
+    verdict::Verdict,
 };
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -132,7 +136,7 @@ impl ProjectTable {
 #[debug("Project({tables:?})")]
 pub struct Project {
     pub(crate) config: Config,
-    env: Option<String>,
+    pub(crate) env: Option<String>,
     /// The revision that the caller names, in place of the config's.
     against: Option<String>,
     /// The tables that were selected.
@@ -142,7 +146,7 @@ pub struct Project {
     /// Every file that the tables depend on.
     pub(crate) inputs: Vec<PathBuf>,
     linked: Linked,
-    cache: Arc<FileCache>,
+    pub(crate) cache: Arc<FileCache>,
     /// The git index, if the project was read from there and not from the disk.
     staged: Option<Revision>,
     /// The arguments that make `generate` see what this project was loaded with.
@@ -189,7 +193,7 @@ impl Project {
     }
 
     /// The table's settings, with the environment's expiry and labels.
-    fn settings_in_env(&self, table: &ProjectTable) -> Settings {
+    pub(crate) fn settings_in_env(&self, table: &ProjectTable) -> Settings {
         let mut settings = table.settings.clone();
         if let Some(env) = self.env() {
             env.adjust_settings(table.name(), &mut settings);
@@ -198,7 +202,7 @@ impl Project {
     }
 
     /// The schema with the environment's policy tags.
-    fn schema_in_env(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
+    pub(crate) fn schema_in_env(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
         if let Some(env) = self.env() {
             env.adjust_tags(Arc::make_mut(&mut schema));
         }
@@ -291,8 +295,32 @@ impl Project {
     pub(crate) fn validate(&self) -> Result<()> {
         self.tables
             .par_iter()
-            .map(|table| validate(&table.schema, &self.settings_in_env(table)))
+            .map(|table| {
+                validate(&table.schema, &self.settings_in_env(table))?;
+                self.check_tag_locations(table)
+            })
             .try_collect_in_order()?;
+        Ok(())
+    }
+
+    /// BigQuery takes only the tags of a table's own location.
+    fn check_tag_locations(&self, table: &ProjectTable) -> Result<()> {
+        // A table with a dataset of its own may be anywhere.
+        let has_own_dataset =
+            table.entry.place.project.is_some() || table.entry.place.dataset.is_some();
+        let Some(location) = self.location().filter(|_| !has_own_dataset) else { return Ok(()) };
+        let schema = self.schema_in_env(table.schema.clone());
+        for (_, column) in schema.select(|column| !column.policy_tags().is_empty()) {
+            let tag = &column.policy_tags()[0];
+            if let Some(own) =
+                location_of_tag(tag).filter(|own| !own.eq_ignore_ascii_case(location))
+            {
+                let name = self.config.mapping.policy_tags.iter().find(|(_, named)| *named == tag);
+                let (tag, own) = (name.map_or(tag, |(name, _)| name).clone(), own.to_owned());
+                let problem = ConfigError::TagElsewhere { tag, own, location: location.to_owned() };
+                return Err(problem.at(&column.position));
+            }
+        }
         Ok(())
     }
 

@@ -35,7 +35,7 @@ use crate::error::problem_kind;
 pub(crate) use id::{DatasetId, IdPart, TableId};
 pub(crate) use settings::Settings;
 pub(crate) use settings_diff::compare_settings;
-pub(crate) use validate::{is_tag_name, validate};
+pub(crate) use validate::{is_tag_name, location_of_tag, validate};
 #[cfg(feature = "bigquery")]
 pub use {
     applied::{Applied, Outcome},

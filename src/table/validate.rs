@@ -164,3 +164,7 @@ pub(crate) fn is_tag_name(tag: &str) -> bool {
     matches!(parts[..], ["projects", _, "locations", _, "taxonomies", _, "policyTags", _])
         && !parts.contains(&"")
 }
+
+pub(crate) fn location_of_tag(tag: &str) -> Option<&str> {
+    tag.split('/').nth(3).filter(|_| is_tag_name(tag))
+}

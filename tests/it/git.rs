@@ -159,7 +159,7 @@ fn a_baseline_that_cannot_be_read_is_never_a_pass() {
     sandbox
         .run_in("../shallow", "check --against origin/main")
         .exits(2)
-        .says("git fetch --unshallow");
+        .says("git fetch --depth=2147483647 origin");
     sandbox.run("check --against nowhere").exits(2).says("git fetch");
     sandbox.run("check --against=--output=x").exits(2).says("not a commit");
     Run::of(sandbox.command("check").env("PATH", "/nowhere").spawn().unwrap())

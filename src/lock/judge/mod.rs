@@ -13,5 +13,6 @@ pub(super) use columns::columns;
 pub(super) use exposure::Exposures;
 pub(super) use guards::{Guards, renamed_messages};
 pub(super) use pins::to_new_column;
+pub(crate) use replacement::is_named_like;
 pub(super) use replacement::replacements;
 pub(super) use type_changes::{OldType, TypeChanges};

@@ -150,7 +150,7 @@ fn retired_now<'a>(old: &'a Schema, new: &Schema) -> Option<&'a Column> {
 
 /// Whether one name contains the other, as `emails` does `email`. A very short name must be a word of
 /// the other, or `ip` would be found in `description`.
-fn is_named_like(a: &str, b: &str) -> bool {
+pub(crate) fn is_named_like(a: &str, b: &str) -> bool {
     const MOST_SHORT_LETTERS: usize = 3;
     let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
     let short = fold_case(short);

@@ -15,6 +15,7 @@ use crate::table::{Selection, Store};
 pub struct Adopt {
     pub(crate) source: String,
     pub(crate) config: Option<PathBuf>,
+    pub(crate) env: Option<String>,
     pub(crate) messages: Vec<String>,
     pub(crate) include: Vec<PathBuf>,
 }
@@ -22,12 +23,25 @@ pub struct Adopt {
 impl Adopt {
     /// Adopts `project.dataset`, or the one table `project.dataset.table`.
     pub fn new(source: impl Into<String>) -> Self {
-        Self { source: source.into(), config: None, messages: Vec::new(), include: Vec::new() }
+        Self {
+            source: source.into(),
+            config: None,
+            env: None,
+            messages: Vec::new(),
+            include: Vec::new(),
+        }
     }
 
     /// Creates or extends this config, and not the nearest `bqschema.toml`.
     pub fn config(&mut self, path: impl Into<PathBuf>) -> &mut Self {
         self.config = Some(path.into());
+        self
+    }
+
+    /// Takes the tables for this environment of those that the config has, and records their place,
+    /// tags, labels and expiry.
+    pub fn env(&mut self, name: impl Into<String>) -> &mut Self {
+        self.env = Some(name.into());
         self
     }
 
@@ -60,6 +74,7 @@ impl Adopt {
                 Some(path) => Config::locate(path)?,
                 None => Config::nearest(&here).unwrap_or_else(|_| here.join(FILE_NAME)),
             },
+            env: self.env.clone(),
             messages: self
                 .messages
                 .iter()
@@ -93,8 +108,8 @@ pub enum Fate {
     Adopted {
         /// The full name of its message.
         message: String,
-        /// The number of columns that `apply` would add.
-        lacking_columns: usize,
+        /// The columns that `apply` would add.
+        lacking_columns: Vec<String>,
     },
     /// The project had it already.
     Known {

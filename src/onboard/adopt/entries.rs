@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::fit::{Agreement, Fit, fit};
+use super::matching::has_pubsub_columns;
 use super::{Adoptee, Failure, shared};
-use crate::compile::{Compiled, Mapping, compile_message};
+use crate::compile::{Compiled, Mapping, Profile, compile_message};
 use crate::config::{Config, ConfigText, Entry, Layout};
 use crate::error::Result;
 use crate::project::link_entries;
@@ -26,6 +27,8 @@ pub(super) struct Entries<'a> {
     pub open_columns: Vec<String>,
     /// The fields that are ignored because they cannot have a column, in the same form.
     pub ignored_fields: Vec<String>,
+    /// The keys of the tables whose descriptions are not the protos' comments.
+    pub kept_descriptions: Vec<String>,
     tables: &'a [Adoptee<'a>],
     linked: Linked,
     /// The messages of the config's other tables, which no shared key may change.
@@ -54,6 +57,7 @@ impl<'a> Entries<'a> {
             text,
             open_columns: Vec::new(),
             ignored_fields: Vec::new(),
+            kept_descriptions: Vec::new(),
             tables,
             linked,
             others,
@@ -61,6 +65,7 @@ impl<'a> Entries<'a> {
     }
 
     pub fn write(&mut self) -> Result<(), Failure> {
+        self.write_pubsub_profiles()?;
         self.write_tags_and_depths()?;
         self.write_types()?;
         let fits = self.fits()?;
@@ -119,6 +124,32 @@ impl<'a> Entries<'a> {
         name.unwrap_or(value).to_owned()
     }
 
+    /// A subscription's table gets its profile, unless it has columns that Pub/Sub could not fill.
+    fn write_pubsub_profiles(&mut self) -> Result<()> {
+        for ((table, mapping), &root) in
+            self.tables.iter().zip(self.mappings()?).zip(&self.linked.roots)
+        {
+            if !has_pubsub_columns(table.live) {
+                continue;
+            }
+            let pubsub =
+                Mapping { profile: Profile::PubSub, extra_columns: Vec::new(), ..mapping.clone() };
+            let overrides = |mapping: &Mapping, key| {
+                let fields = fit(&self.linked, root, mapping, &table.live.schema).fields;
+                fields
+                    .iter()
+                    .filter(|field| field.need(key).is_some_and(|need| !need.is_met))
+                    .count()
+            };
+            if overrides(&pubsub, OverrideKey::Name) == 0
+                && overrides(&pubsub, OverrideKey::Type) <= overrides(&mapping, OverrideKey::Type)
+            {
+                self.text.set(&table.section(), "profile", Profile::PubSub.to_string());
+            }
+        }
+        Ok(())
+    }
+
     fn write_tags_and_depths(&mut self) -> Result<()> {
         for (table, fit) in self.tables.iter().zip(self.fits()?) {
             if fit.recursion_depth > 0 {
@@ -136,13 +167,10 @@ impl<'a> Entries<'a> {
                 }
             }
         }
-        let mut number = 0;
         for table in self.tables {
             for (_, column) in table.live.schema.select(|column| !column.policy_tags().is_empty()) {
-                let tag = &column.policy_tags()[0];
-                while is_tag_name(tag) && self.text.name_of_tag(tag).is_none() {
-                    number += 1;
-                    self.text.set(&["policy_tags"], &format!("tag{number}"), tag);
+                if is_tag_name(&column.policy_tags()[0]) {
+                    self.text.name_tag(&column.policy_tags()[0]);
                 }
             }
         }
@@ -252,6 +280,7 @@ impl<'a> Entries<'a> {
             {
                 continue;
             }
+            self.kept_descriptions.push(table.key.clone());
             if self.others.is_empty() {
                 let comment = "\n# The tables' descriptions differ from the protos' comments, and stay as they are.\n";
                 self.text.set_with_comment(&[], comment, "descriptions", "keep");

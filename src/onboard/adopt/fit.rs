@@ -40,7 +40,7 @@ pub(crate) enum Agreement {
     Natural,
     /// Its values can be converted to its column's type.
     Convertible,
-    /// The column of its name is of a type that they cannot be converted to.
+    /// The column of its name is of a type that they cannot be converted to, or is a RECORD of other things.
     Misfit,
     /// No override can give it the column of its name, as when a list meets a single number.
     Impossible,
@@ -62,6 +62,10 @@ pub(crate) struct MappableType {
 }
 
 impl FieldFit {
+    pub fn fills(&self) -> bool {
+        matches!(self.agreement, Agreement::Natural | Agreement::Convertible)
+    }
+
     pub fn need(&self, key: OverrideKey) -> Option<&Need> {
         self.needs.iter().find(|need| need.key == key)
     }
@@ -135,8 +139,16 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn record(&mut self, ty: FieldType, parent: &str, overrides: &Overrides, record: &Schema) {
-        let FieldType::Message(id, message) = ty else { return };
+    /// Returns whether the message and the RECORD have a quarter of their names in common.
+    fn record(
+        &mut self,
+        ty: FieldType,
+        parent: &str,
+        overrides: &Overrides,
+        record: &Schema,
+    ) -> bool {
+        let FieldType::Message(id, message) = ty else { return false };
+        let (mut fields, mut common) = (0, 0);
         self.fit.recursion_depth = self.fit.recursion_depth.max(self.times_open(ty));
         self.open.push(id);
         let declared: Vec<_> = message
@@ -181,13 +193,22 @@ impl Walk<'_> {
                 }
                 None => {}
             }
+            let index = self.fit.fields.len();
             self.fit.fields.push(fit);
             if let Some(column) = column.filter(|column| column.is_record()) {
                 let inner = overrides.get(&*field.name).map_or(NO_OVERRIDES, |entry| &entry.inner);
-                self.record(ty, &path, inner, &column.fields);
+                if !self.record(ty, &path, inner, &column.fields) {
+                    self.fit.fields[index].agreement = Agreement::Misfit;
+                }
             }
+            fields += 1;
+            common += usize::from(self.fit.fields[index].fills());
         }
         self.open.pop();
+        // One that is wholly within the other has only grown or shrunk.
+        common > 0
+            && (common * 4 >= fields + record.columns.len() - common
+                || common == fields.min(record.columns.len()))
     }
 
     fn times_open(&self, ty: FieldType) -> usize {

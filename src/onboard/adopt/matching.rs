@@ -22,6 +22,11 @@ fn is_pubsub(column: &Column) -> bool {
     PUBSUB_COLUMNS.contains(&column.name.as_str())
 }
 
+/// Whether a subscription writes its metadata to the table.
+pub(super) fn has_pubsub_columns(table: &LiveTable) -> bool {
+    PUBSUB_COLUMNS[..3].iter().all(|name| table.schema.find(name).is_some())
+}
+
 /// The files of a survey.
 #[derive(Default)]
 pub(super) struct Protos<'a> {
@@ -40,6 +45,7 @@ pub(super) struct Matcher<'a> {
     mapping: &'a Mapping,
     broken: &'a [(&'a Surveyed, Error)],
     candidates: Vec<Candidate<'a>>,
+    is_chosen_by_user: bool,
     /// The candidates that have a field for a column of this loose name.
     by_column: HashMap<String, Vec<usize>>,
     /// The candidates that a table of this name would be named after.
@@ -54,6 +60,8 @@ struct Score {
     is_namesake: bool,
     /// The columns, at every depth, that its fields could fill.
     filled: usize,
+    /// Each top-level column has a field.
+    is_complete: bool,
     /// Each field has a column of its usual type, and each column has a field.
     is_exact: bool,
 }
@@ -71,6 +79,7 @@ impl<'a> Matcher<'a> {
             mapping,
             broken: &protos.broken,
             candidates: Vec::new(),
+            is_chosen_by_user: !only.is_empty(),
             by_column: HashMap::default(),
             by_table: HashMap::default(),
             linked: HashMap::default(),
@@ -115,9 +124,13 @@ impl<'a> Matcher<'a> {
     pub fn message_for(&mut self, table: &LiveTable) -> Result<Arc<Message>, Omission> {
         let scores = self.scores(table)?;
         let most = scores.iter().map(|score| score.filled).max().ok_or(Omission::NoMessage)?;
-        // A message that has the table's name stays in the running even if another fits better.
-        let rivals: Vec<_> =
-            scores.iter().filter(|score| score.filled == most || score.is_namesake).collect();
+        // A message that has the table's name stays in the running even if another fits better, unless
+        // only that other has a field for each column.
+        let has_complete = scores.iter().any(|score| score.filled == most && score.is_complete);
+        let is_rival = |score: &&Score| {
+            score.filled == most || (score.is_namesake && (score.is_complete || !has_complete))
+        };
+        let rivals: Vec<_> = scores.iter().filter(is_rival).collect();
         let has_exact = rivals.iter().any(|score| score.is_exact);
         let has_namesake = rivals.iter().any(|score| score.is_namesake);
         let is_best = |score: &&&Score| {
@@ -174,6 +187,12 @@ impl<'a> Matcher<'a> {
             |index: usize, common: usize| is_near(common, sizes[index], namesakes.contains(&index));
         let mut nearest: Vec<_> =
             (0..shared.len()).filter(|&index| is_near(index, shared[index].0)).collect();
+        let name = loose_name(&table.id.table);
+        nearest.retain(|&index| {
+            // A table such as `orders_v2` or `old_orders` may still be of the message that names `orders`.
+            let named = self.candidates[index].message.options.table_name.as_deref();
+            self.is_chosen_by_user || named.is_none_or(|named| name.contains(&loose_name(named)))
+        });
         nearest.sort_by_key(|&index| std::cmp::Reverse(shared[index].0));
 
         let (mut scores, mut most_at_top) = (Vec::new(), 0);
@@ -190,16 +209,15 @@ impl<'a> Matcher<'a> {
             // A message that cannot be read may be the right one.
             let linked = linked.as_ref().map_err(|error| Omission::Failed(error.clone()))?;
             let fields = fit(linked, linked.roots[0], self.mapping, &table.schema).fields;
-            let filling = fields.iter().filter(|field| {
-                matches!(field.agreement, Agreement::Natural | Agreement::Convertible)
-            });
+            let filling = fields.iter().filter(|field| field.fills());
             let at_top = filling.clone().filter(|field| *field.path == *field.field).count();
             if is_near(index, at_top) {
                 most_at_top = most_at_top.max(at_top);
                 let filled = filling.count();
                 let is_exact = filled >= own_size + shared[index].1
                     && fields.iter().all(|field| field.agreement == Agreement::Natural);
-                scores.push(Score { candidate: index, is_namesake, filled, is_exact });
+                let is_complete = at_top >= own_columns + shared[index].1;
+                scores.push(Score { candidate: index, is_namesake, filled, is_complete, is_exact });
             }
         }
         Ok(scores)

@@ -2,6 +2,7 @@
 
 mod api;
 mod entries;
+mod environment;
 mod fit;
 mod matching;
 mod record;
@@ -10,11 +11,15 @@ mod shared;
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use crate::config::{ConfigText, Entry, FILE_NAME};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result, problem_kind};
 use crate::files::{Disk, Files, MAX_SOURCE_MIB, write_if_changed};
 use crate::project::{Project, open_workspace};
+use crate::schema::{Column, Conversion};
+use crate::source::shown;
 use crate::table::{Found, LiveTable, Selection};
 use crate::text::some_of;
 pub use api::{Adopt, Adoption, Fate, Omission};
@@ -34,6 +39,20 @@ enum AdoptError {
     #[error("its entry `{key}` has the message `{message}` already")]
     #[diagnostic(help("change the entry in {FILE_NAME}, or leave out -m"))]
     OtherMessage { key: String, message: String },
+    #[error("{} exists and has no lock, so it may be someone's own work", shown(.0))]
+    #[diagnostic(help("move it away, or choose another `schema_dir` in {FILE_NAME}"))]
+    ForeignFile(PathBuf),
+    #[error("--env adds an environment to a config that has tables, and there is none")]
+    #[diagnostic(help("first adopt the production dataset, with no --env"))]
+    NoTopLevel,
+    #[error("no one entry of the config is for this table in the environment")]
+    #[diagnostic(help(
+        "if it is an entry's table under another name, set `table` in `[env.NAME.tables.KEY]`, and run this again"
+    ))]
+    NoEntry,
+    #[error("it is the table of `{0}` at the top level or in another environment")]
+    #[diagnostic(help("name the dataset of the environment that --env names"))]
+    InOtherEnv(String),
 }
 problem_kind!(AdoptError, Config);
 
@@ -42,6 +61,7 @@ struct Request {
     selection: Selection,
     /// The config, which need not exist.
     config: PathBuf,
+    env: Option<String>,
     messages: Vec<String>,
     /// Import roots to add, as absolute paths.
     include: Vec<PathBuf>,
@@ -96,6 +116,10 @@ fn adopt(request: &Request, found: Vec<(String, Found)>) -> Result<Adoption> {
         Some(source) => ConfigText::of(&source)?,
         None => ConfigText::new(&request.config),
     };
+    if let Some(env) = &request.env {
+        environment::adopt(request, env, text, &tables, &mut adoption)?;
+        return Ok(adoption);
+    }
     let mut roster = Roster::draw_up(request, text, &tables, &mut adoption)?;
     while !roster.adoptees.is_empty() || !roster.known.is_empty() {
         match attempt(request, &roster, &mut adoption) {
@@ -134,7 +158,9 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
         let project = Project::compile(entries.text.parse()?, &roster.cache)?;
         let review = record::judge(&project, tables, &roster.known)?;
         let verdicts = &review.judgement.verdicts;
-        if record::settle_tags(&mut entries, tables, verdicts) {
+        if record::settle_tags(&mut entries, tables, verdicts)
+            || record::hold_back_successors(&mut entries, tables, &project)
+        {
             entries.write_columns()?;
             continue;
         }
@@ -160,9 +186,15 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
         );
         adoption.warn(
             entries.ignored_fields,
-            "these fields cannot have a column in their tables, or would open protected data, and are ignored",
+            "these fields cannot have a column in their tables, or might open protected data, and are ignored",
             "to store one, replace its `ignore` with another `name` or `type`, or with a `policy_tag`",
         );
+        adoption.warn(
+            entries.kept_descriptions,
+            "these tables' descriptions are not the protos' comments, so the config has `descriptions = \"keep\"`",
+            "editing a comment then changes no description that exists. Remove that line to let the comments replace them",
+        );
+        warn_of_conversions(adoption, &project, tables);
         warn_of_differences(adoption, &project, roster);
         write_if_changed(&request.config, &entries.text.to_string())?;
         if let Some(update) = &review.update {
@@ -172,14 +204,43 @@ fn attempt(request: &Request, roster: &Roster, adoption: &mut Adoption) -> Resul
     }
 }
 
+/// A table says what type a column has, but not how its writers convert the field.
+fn warn_of_conversions(adoption: &mut Adoption, project: &Project, tables: &[Adoptee]) {
+    let keys: HashSet<_> = tables.iter().map(|table| table.key.as_str()).collect();
+    let columns = |conversion: Conversion| {
+        let is_such = |column: &Column| {
+            column.source().is_some_and(|source| source.conversion == conversion)
+                && column.origin.as_ref().is_some_and(|field| field.unit.is_none())
+        };
+        let mut places = Vec::new();
+        for table in project.tables.iter().filter(|table| keys.contains(table.name())) {
+            let found = table.schema.select(is_such);
+            places.extend(found.iter().map(|(path, _)| format!("{}: {path}", table.name())));
+        }
+        places
+    };
+    adoption.warn(
+        columns(Conversion::Microseconds),
+        "these TIMESTAMP columns are filled from integers whose unit is not known, and is taken to be microseconds",
+        "give each a `unit` of \"s\", \"ms\", \"us\" or \"ns\". Any but \"us\" must then be accepted, as `generate` will say",
+    );
+    adoption.warn(
+        columns(Conversion::Unknown),
+        "`encode` cannot fill these columns from their fields, and so cannot write their tables",
+        "that matters only if you encode rows with this tool. Then give the field `ignore = true`, or a new column with `name`",
+    );
+}
+
 /// Warns where `plan` will have more to do than add columns.
 fn warn_of_differences(adoption: &mut Adoption, project: &Project, roster: &Roster) {
     let differing = |tables: Vec<(&str, &LiveTable)>| {
         let mut places = Vec::new();
         for (key, live) in tables {
             let Some(table) = project.table(key) else { continue };
-            places
-                .extend(record::difference(live, table).map(|change| format!("{key} ({change})")));
+            places.extend(
+                record::difference(live, &table.schema, &table.settings)
+                    .map(|change| format!("{key} ({change})")),
+            );
         }
         places
     };
@@ -197,7 +258,7 @@ fn warn_of_differences(adoption: &mut Adoption, project: &Project, roster: &Rost
         adoption.warn(
             project.config.envs.keys().cloned().collect(),
             "these environments get the adopted tables' policy tags and expiry, unless they state their own",
-            "check each one's `policy_tags` and `expiration`, and see `bqschemaupdater plan --env NAME`",
+            "run `bqschemaupdater adopt PROJECT.DATASET --env NAME` for each, or check its `policy_tags` and `expiration`",
         );
     }
 }

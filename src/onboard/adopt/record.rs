@@ -11,13 +11,9 @@ use crate::error::Result;
 use crate::evolve::{
     Change, ChangeKind, Descriptions, Differ, Evolution, Path, Rule, Situation, Target, headline,
 };
-use crate::lock::Requests;
-use crate::lock::TableFacts;
-use crate::project::Evidence;
-use crate::project::Review;
-use crate::project::Verdict;
-use crate::project::{Project, ProjectTable};
-use crate::schema::{OverrideKey, Schema};
+use crate::lock::{Requests, TableFacts, is_named_like};
+use crate::project::{Evidence, Project, ProjectTable, Review, Verdict};
+use crate::schema::{Column, OverrideKey, Schema, fold_case};
 use crate::table::{LiveTable, Settings, compare_settings, validate};
 
 /// The table's columns with their fields, and the fields that it lacks. A column with no field is retired.
@@ -28,24 +24,24 @@ fn overlay(live: &LiveTable, schema: &Schema) -> Evolution {
 }
 
 /// What `plan` would say of the table, without its descriptions.
-fn plan(live: &LiveTable, table: &ProjectTable) -> Evolution {
-    let mut evolution = overlay(live, &table.schema);
-    let settings = Settings { descriptions: Descriptions::Keep, ..table.settings.clone() };
+fn plan(live: &LiveTable, schema: &Schema, settings: &Settings) -> Evolution {
+    let mut evolution = overlay(live, schema);
+    let settings = Settings { descriptions: Descriptions::Keep, ..settings.clone() };
     evolution.changes.extend(compare_settings(&live.settings, &settings, Target::Table).0);
     evolution
 }
 
 /// The first change to the table that is not a new column.
-pub(super) fn difference(live: &LiveTable, table: &ProjectTable) -> Option<String> {
+pub(super) fn difference(live: &LiveTable, schema: &Schema, settings: &Settings) -> Option<String> {
     let is_difference = |change: &&Change| {
         change.is_refused() || (change.writes() && change.rule() != Rule::ColumnAdded)
     };
-    plan(live, table).changes.iter().find(is_difference).map(headline)
+    plan(live, schema, settings).changes.iter().find(is_difference).map(headline)
 }
 
 fn baseline_of(project: &Project, table: &ProjectTable, live: &LiveTable) -> Result<TableFacts> {
     validate(&table.schema, &table.settings)?;
-    let evolution = plan(live, table);
+    let evolution = plan(live, &table.schema, &table.settings);
     if let Some(change) = evolution.changes.iter().find(|change| change.is_refused()) {
         return Err(AdoptError::Refused(change.message()).into());
     }
@@ -117,19 +113,57 @@ fn verdicts_of<'v, 'p>(tables: &[Adoptee], verdicts: &'v [Verdict<'p>]) -> Vec<&
     tables.iter().map(|table| by_key[&*table.key]).collect()
 }
 
-/// For each adopted table, the number of columns that `apply` would add, unless it is refused.
+/// Ignores each field that would get an open column, though it may be the new form of a protected one
+/// that no field fills. Returns `true` if it wrote anything.
+pub(super) fn hold_back_successors(
+    entries: &mut Entries,
+    tables: &[Adoptee],
+    project: &Project,
+) -> bool {
+    let mut has_written = false;
+    for table in tables.iter().filter(|table| table.live.schema.has(&Column::is_guarded)) {
+        let Some(ProjectTable { schema, .. }) = project.table(&table.key) else { continue };
+        let mut orphans = table.live.schema.select(Column::is_guarded);
+        orphans.retain(|(path, _)| schema.find_path(path).is_none_or(|own| own.source.is_none()));
+        if orphans.is_empty() {
+            continue;
+        }
+        let parent =
+            |path: &str| path.rsplit_once('.').map(|(parent, _)| fold_case(parent).into_owned());
+        for (path, column) in
+            schema.select(|column| !column.is_record() && column.policy_tags.is_none())
+        {
+            let is_like = |(old_path, old): &(String, &Column)| {
+                is_named_like(&old.name, &column.name)
+                    || (old.ty.kind == column.ty.kind && parent(old_path) == parent(&path))
+            };
+            if table.live.schema.find_path(&path).is_none()
+                && orphans.iter().any(is_like)
+                && let Some(fields) = Path::find(schema, &path).and_then(|(_, path)| path.fields)
+            {
+                has_written |= entries.ignore(table, &fields);
+            }
+        }
+    }
+    has_written
+}
+
+/// The columns that `apply` would add to the table.
+pub(super) fn lacking(live: &LiveTable, schema: &Schema) -> Vec<String> {
+    let changes = overlay(live, schema).changes;
+    let added = changes.iter().filter(|change| matches!(change.kind(), ChangeKind::ColumnAdded(_)));
+    added.map(|change| change.column().to_owned()).collect()
+}
+
+/// The same for each adopted table, unless it is refused.
 pub(super) fn lacking_columns(
     tables: &[Adoptee],
     verdicts: &[Verdict],
-) -> Result<Vec<usize>, Failure> {
+) -> Result<Vec<Vec<String>>, Failure> {
     Failure::of_tables(tables.iter().zip(verdicts_of(tables, verdicts)).map(|(table, verdict)| {
-        if let Some(change) = verdict.changes.iter().find(|change| change.is_refused()) {
-            return Err(AdoptError::Refused(change.message()).into());
+        match verdict.changes.iter().find(|change| change.is_refused()) {
+            Some(change) => Err(AdoptError::Refused(change.message()).into()),
+            None => Ok(lacking(table.live, &verdict.table.schema)),
         }
-        let changes = overlay(table.live, &verdict.table.schema).changes;
-        Ok(changes
-            .iter()
-            .filter(|change| matches!(change.kind(), ChangeKind::ColumnAdded(_)))
-            .count())
     }))
 }

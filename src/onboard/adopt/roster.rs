@@ -1,5 +1,6 @@
 //! Sorts a dataset's tables into those that the project has, those to adopt, and those to leave out.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -8,14 +9,13 @@ use rayon::prelude::*;
 use super::matching::{Matcher, Protos};
 use super::{AdoptError, Adoptee, Adoption, Fate, Omission, Request};
 use crate::compile::Profile;
-use crate::config::{Config, ConfigText, Entry};
+use crate::config::{Config, ConfigText, Entry, SCHEMA_DIR};
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
-use crate::files::Disk;
+use crate::files::{Disk, Files};
 use crate::onboard::PLACEHOLDER_PROJECT;
 use crate::onboard::guess::infer_roots;
-use crate::project::Evidence;
-use crate::project::{Project, open_workspace};
+use crate::project::{Evidence, Project, TablePaths, open_workspace};
 use crate::proto::{FileCache, Message, Wanted};
 use crate::schema::Place;
 use crate::table::{DatasetId, LiveTable};
@@ -50,7 +50,10 @@ impl<'a> Roster<'a> {
         if is_empty && config.place == Place::default() {
             text.set_place(&dataset.project, &dataset.dataset);
         }
-        text.set_schema_dir();
+        if config.schema_dir.is_none() {
+            text.set_schema_dir(&free_folder(&config.folder)?);
+        }
+        let schema_dir = text.parse()?.schema_dir.unwrap_or_default();
         text.include(&request.include);
         let mut roster = Self {
             adoptees: Vec::new(),
@@ -64,6 +67,7 @@ impl<'a> Roster<'a> {
             new_tables = roster.take_listed(request, new_tables, adoption)?;
         }
         if new_tables.is_empty() {
+            roster.spare_foreign_files(&schema_dir, adoption);
             return Ok(roster);
         }
         let matches = roster.find_messages(request, &new_tables, &mut adoption.warnings)?;
@@ -81,7 +85,21 @@ impl<'a> Roster<'a> {
                 Err(omission) => adoption.leave_out(&live.id.table, omission),
             }
         }
+        roster.spare_foreign_files(&schema_dir, adoption);
         Ok(roster)
+    }
+
+    /// Leaves out each table whose schema file we did not write, since adopting it would replace that.
+    fn spare_foreign_files(&mut self, schema_dir: &Path, adoption: &mut Adoption) {
+        self.adoptees.retain(|table| {
+            let TablePaths { schema, lock } = TablePaths::new(schema_dir, &table.key);
+            let is_foreign = Disk.real_path(&schema).is_some() && Disk.real_path(&lock).is_none();
+            if is_foreign {
+                let omission = Omission::Failed(AdoptError::ForeignFile(schema).into());
+                adoption.leave_out(&table.live.id.table, omission);
+            }
+            !is_foreign
+        });
     }
 
     /// Deals with the tables that have an entry, and returns the rest.
@@ -249,4 +267,21 @@ fn free_key(live: &LiveTable, taken: &mut HashSet<String>) -> String {
         key = format!("{}_{key}", live.id.dataset);
     }
     key
+}
+
+/// A name for `schema_dir` under which there are no files, or only a project's of ours.
+fn free_folder(parent: &Path) -> Result<String> {
+    let (mut name, mut number) = (SCHEMA_DIR.to_owned(), 1);
+    loop {
+        let files = Disk.list(&parent.join(&name))?;
+        let has_lock =
+            |key: &str| files.iter().any(|file| file.name.strip_suffix(".lock") == Some(key));
+        if files.iter().all(|file| {
+            file.name.ends_with(".lock") || file.name.strip_suffix(".json").is_some_and(has_lock)
+        }) {
+            return Ok(name);
+        }
+        name = if number == 1 { "bqschema".to_owned() } else { format!("bqschema{number}") };
+        number += 1;
+    }
 }

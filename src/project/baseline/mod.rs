@@ -287,8 +287,9 @@ impl<'a> Baseline<'a> {
             .values()
             .flat_map(|links| links.continued.iter().chain(&links.own))
             .collect();
-        // Beside the config, a JSON file may be anything.
-        let has_own_folder = project.config.schema_dir.as_ref() != Some(&project.config.folder);
+        // Beside the config, or beside tables that have locks, a JSON file may be anything.
+        let has_own_folder = project.config.schema_dir.as_ref() != Some(&project.config.folder)
+            && self.records.iter().all(|record| record.lock.is_none());
         let was_table = |record: &KnownTable| match self.revision {
             Some(_) => record.entry.is_some(),
             None => record.lock.is_some() || (record.has_schema_file && has_own_folder),

@@ -1,5 +1,6 @@
 //! `adopt`.
 
+mod environments;
 mod property;
 mod warehouse;
 
@@ -104,6 +105,18 @@ fn it_never_guesses_between_two_messages() {
             "no message fits",
         ),
         ("message A { string id = 1; bool a = 2; }", "x", "id STRING", "no message fits"),
+        (
+            "message A { I node = 1; I leaf = 2; } message I { J j = 1; } message J { bool a = 1; }",
+            "x",
+            "node RECORD { j RECORD { b BOOL } }, leaf RECORD { c BOOL }",
+            "no message fits",
+        ),
+        (
+            "message Row { bool a = 1; bool b = 2; bool c = 3; bool d = 4; } message X { bool a = 1; bool b = 2; }",
+            "x",
+            "a BOOL, b BOOL, c BOOL",
+            "x: t.Row, for which `apply` would add 1 column: d",
+        ),
         (
             "message A { bool user = 1; bool n = 2; }",
             "x",
@@ -304,4 +317,76 @@ fn over_rest_it_follows_pages_and_survives_what_it_may_not_read() {
     });
     run("p.d").exits(0).says("Adopted 4 tables").says("secret: left out");
     assert!(server.writes().is_empty());
+}
+
+#[test]
+fn a_message_whose_option_names_another_table_is_no_candidate() {
+    let message = "import 'bq_table.proto';
+        message A { option (gen_bq_schema.bigquery_opts).table_name = 'lamps'; bool a = 1; bool b = 2; }";
+    let story = story(message, &[("homes", "a BOOL, b BOOL"), ("lamps_v2", "a BOOL, b BOOL")]);
+    adopt(&story, "p.d").exits(0).says("homes: left out").says("lamps_v2: t.A");
+    adopt(&story, "p.d.homes -m t.A").exits(0).says("homes: t.A");
+}
+
+#[test]
+fn files_that_we_did_not_write_are_left_alone() {
+    let story = story("message M { bool a = 1; }", &[("m", "a BOOL"), ("ms", "a BOOL")]);
+    story.write("schemas/m.json", "[]").write("schemas/other.json", "{}");
+    adopt(&story, "p.d.m").exits(0);
+    assert!(story.read("bqschema.toml").contains("schema_dir = \"bqschema\""));
+    story.write("bqschema/ms.json", "by hand");
+    adopt(&story, "p.d").exits(0).says("ms: left out: bqschema/ms.json exists");
+    assert_eq!([story.read("schemas/m.json"), story.read("bqschema/ms.json")], ["[]", "by hand"]);
+    std::fs::remove_dir_all(story.root.join(".git")).unwrap();
+    assert_settled(&story);
+}
+
+#[test]
+fn a_subscriptions_table_gets_the_pubsub_profile_if_its_columns_fit() {
+    let metadata = "subscription_name STRING, message_id STRING, publish_time TIMESTAMP";
+    for (columns, is_pubsub) in [
+        ("e INT64, my_id BOOL", true),
+        ("e STRING, my_id BOOL", false),
+        ("e INT64, myId BOOL", false),
+    ] {
+        let message = "message M { E e = 1; bool my_id = 2; } enum E { Z = 0; }";
+        let story = story(message, &[("m", &format!("{columns}, {metadata}"))]);
+        adopt(&story, "p.d").exits(0);
+        assert_eq!(story.read("bqschema.toml").contains("profile = \"pubsub\""), is_pubsub);
+        assert_settled(&story);
+    }
+}
+
+#[test]
+fn no_open_column_is_planned_where_it_may_replace_a_tagged_one() {
+    let message =
+        "message M { bool id = 1; N n = 2; bytes emails = 3; string contact = 4; int64 age = 5; }
+        message N { bool a = 1; string email_address = 2; string note = 3; }";
+    let story = story(message, &[("m", "id BOOL, n RECORD { a BOOL }, email STRING tagged")]);
+    let run = adopt(&story, "p.d").exits(0).says("would add 2 columns: n.note, age");
+    run.says("are ignored: m: n.email_address, m: emails, m: contact");
+}
+
+#[test]
+fn it_says_what_it_cannot_know() {
+    let message = "message M { int64 at = 1; bool place = 2; bool ok = 3; }";
+    let story = story(message, &[("m", "at TIMESTAMP, place GEOGRAPHY, ok BOOL described")]);
+    let run = adopt(&story, "p.d").exits(0).says("taken to be microseconds: m: at");
+    run.says("cannot write their tables: m: place").says("descriptions = \"keep\"`: m");
+}
+
+#[test]
+fn init_adds_a_table_and_leaves_the_rest() {
+    let others = "message Visit { uint64 n = 1; } message T { bool a = 1; }";
+    let story = Story::start(&format!("message M {{ uint64 n = 1; }} {others}"), "# A comment.");
+    let before = story.read("bqschema.toml");
+    story.run("init").exits(2).says("name its message with -m");
+    story.run("init -m t.M").exits(2).says("of the table `t` already");
+    story.run("init -m t.Visit -m t.Absent").exits(2);
+    assert_eq!(story.read("bqschema.toml"), before);
+    story.run("init -m t.Visit -m t.T --dataset other").exits(0).says("Added 2 tables");
+    let after = story.read("bqschema.toml");
+    assert!(after.contains("# A comment.") && after.contains("[tables.t_t]"), "{after}");
+    story.quiet("check").run("schema --format tree").says("n INT64").says("n NUMERIC");
+    story.run("plan --local ../live").exits(0).says("p.other.visit");
 }
