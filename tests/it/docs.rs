@@ -63,7 +63,9 @@ fn the_example_config_works() {
 fn the_config_for_many_tables_works() {
     let sandbox = Sandbox::new();
     sandbox.copy_from(&repository().join("examples/shop/proto"), "proto");
-    sandbox.write("bqschema.toml", blocks(&read("docs/many-tables.md"), "toml")[0]);
+    let page = read("docs/configuration.md");
+    let (_, section) = page.split_once("## Many tables and environments").unwrap();
+    sandbox.write("bqschema.toml", blocks(section, "toml")[0]);
     let run = sandbox.run("apply --env stg --local tables --yes").exits(0);
     assert!(!run.says("partition expiry 1d").says("projects/acme-stg/").mentions("acme-prod"));
 }
