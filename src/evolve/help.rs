@@ -90,8 +90,10 @@ pub(super) fn of(changes: &[&Change]) -> Option<String> {
         .or_accept_undeployed(),
         ColumnNotDropped(_) => advise(&format!(
             "see `{}` for the SQL that erases it, and keep the entry until every table has had that",
-            change.remedy.migrate_command()?
+            change.remedy.migrate_all_command()?
         )),
+        FormerFieldNotDropped(field) => advise(&format!("add \"{field}\" to the top-level `dropped`"))
+            .or_accept("If it was another field", "another field"),
         RenamePending { .. } => {
             advise(&format!("run the SQL that `{}` prints", change.remedy.migrate_command()?))
         }
@@ -170,7 +172,8 @@ fn fixed_help(kind: &ChangeKind) -> Option<&'static str> {
         DroppedNothing { .. } => {
             "check the spelling. A table's entry names a column by its path, and the top level a field as package.Message.field"
         }
-        DroppedFieldStoredWhole(_) => "rewrite those columns yourself, or drop them too",
+        DroppedFieldStoredWhole(_) => "rewrite that column yourself, or drop it too",
+        ErasureUnfinished => "put it back in `dropped`, and run what `migrate` prints",
         DroppedBesideNew { .. } => {
             "if Terraform manages the table, deploy the new column first and the drop afterwards"
         }

@@ -94,7 +94,11 @@ pub enum ChangeKind {
     LeftTableNotDropped { table: String, is_readable: bool },
     /// An entry of `dropped` names nothing that the lock knows, and may be a misspelling of `meant`.
     DroppedNothing { entry: String, meant: Option<String> },
-    /// This dropped field is also inside columns that hold its whole message.
+    /// A nested column has left `dropped` before its erasure was recorded.
+    ErasureUnfinished,
+    /// This field had the number of one that is being dropped, so it may be that field under an old name.
+    FormerFieldNotDropped(String),
+    /// This dropped field is also inside the column, which holds a whole message.
     DroppedFieldStoredWhole(String),
     /// One change drops this top-level column and adds another.
     DroppedBesideNew { added: String },
@@ -217,6 +221,8 @@ impl ChangeKind {
             | Self::ColumnEmptied(_)
             | Self::ColumnErased(_)
             | Self::LeftTableNotDropped { .. }
+            | Self::ErasureUnfinished
+            | Self::FormerFieldNotDropped(_)
             | Self::DroppedNothing { .. }
             | Self::DroppedFieldStoredWhole(_)
             | Self::DroppedBesideNew { .. } => Rule::ColumnDropped,
@@ -252,7 +258,7 @@ impl ChangeKind {
             | Self::DroppedNothing { .. }
             | Self::DroppedFieldStoredWhole(_)
             | Self::DroppedBesideNew { .. } => Severity::Warning,
-            Self::PolicyTagUndeclared(_) => Severity::Error,
+            Self::PolicyTagUndeclared(_) | Self::FormerFieldNotDropped(_) => Severity::Error,
             _ => self.rule().severity(target),
         }
     }

@@ -100,9 +100,16 @@ impl Remedy {
 
     /// `None` where there is no config, which `migrate` needs.
     pub(super) fn migrate_command(&self) -> Option<String> {
-        let config = self.config()?;
-        let mut start = format!("migrate {}", shell_word(&config.key));
-        if let Some(env) = &config.env {
+        self.in_env(format!("migrate {}", shell_word(&self.config()?.key)))
+    }
+
+    /// The same for every table.
+    pub(super) fn migrate_all_command(&self) -> Option<String> {
+        self.in_env("migrate".to_owned())
+    }
+
+    fn in_env(&self, mut start: String) -> Option<String> {
+        if let Some(env) = &self.config()?.env {
             start += &format!(" --env {}", shell_word(env));
         }
         Some(self.command(&start))

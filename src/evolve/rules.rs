@@ -127,7 +127,7 @@ catalogue! {
     "A column that the proto lacks stays, with its data, and is relaxed if it was REQUIRED, since no writer fills it. For a retired column this is info, and is shown only by the change that retires it. A column that only the table has is a warning, and stays REQUIRED if it has a default."
 
     ColumnDropped "column-dropped" Info Warning
-    "A column is in `dropped`, so it leaves the schema file and the exports. A nested one stays there until the table is replaced. The lock keeps its name taken. `plan` warns while a table still has it, also one that the project has left, and `migrate` prints the SQL that erases it. Offline, it is a warning if an entry matches nothing, or if one change both drops and adds a top-level column."
+    "A column is in `dropped`, so it leaves the schema file and the exports. A nested one stays there until the table is replaced. The lock keeps its name taken. `plan` warns while a table still has it, also one that the project has left, and `migrate` prints the SQL that erases it. Offline, it is a warning if an entry matches nothing, or if one change both drops and adds a top-level column. It is an error if a dropped field's number has also filled a column that is not dropped."
 
     MigrationPending "migration-pending" Error Error
     "The lock records that SQL has renamed a column, and this table still has the old name. Applying would add a second column beside it. Run the SQL that `migrate` prints for this environment."

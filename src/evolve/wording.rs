@@ -146,9 +146,13 @@ fn detail(kind: &ChangeKind) -> String {
             format!("`dropped` has {entry}, which matches nothing in the lock")
         }
         DroppedFieldStoredWhole(field) => {
-            format!("{field} is in `dropped`, and is also inside columns that hold whole messages")
+            format!("holds whole messages, and in them {field}, which is in `dropped`")
         }
         DroppedBesideNew { added } => format!("is dropped by the change that adds {added}"),
+        ErasureUnfinished => "has left `dropped`, and its erasure was never recorded".to_owned(),
+        FormerFieldNotDropped(field) => {
+            format!("is dropped, and {field}, which had its number, is not")
+        }
         RenamePending { to } => format!("has not been renamed to {to} in this table"),
         TooManyColumns(count) => format!("{count} columns with the kept ones"),
         PartitioningChanged { before, after } => format!("partitioning {before} → {after}"),
@@ -209,7 +213,8 @@ fn consequence(kind: &ChangeKind) -> Option<String> {
         ColumnRemoved(_) => {
             "the table keeps the column, and queries would silently read NULL from new rows"
         }
-        LeftTableNotDropped { .. } => "its data may still be there",
+        LeftTableNotDropped { .. } | ErasureUnfinished => "its data may still be there",
+        FormerFieldNotDropped(_) => "if that was its old name, its older data would stay",
         DroppedNothing { .. } => "if it is misspelt, the data stays",
         DroppedFieldStoredWhole(_) => "`migrate` does not erase it there",
         DroppedBesideNew { .. } => "Terraform would replace the table, and so delete all its rows",

@@ -165,7 +165,11 @@ fn values_of(change: &Change) -> Values {
         PolicyTagMissing { vanished: column } | TaggedColumnReplaced { retired: column } => {
             (column.clone(), none())
         }
-        IgnoredFieldReplaced { field } => (field.clone(), none()),
+        IgnoredFieldReplaced { field }
+        | FormerFieldNotDropped(field)
+        | DroppedFieldStoredWhole(field)
+        | DroppedBesideNew { added: field }
+        | DroppedNothing { entry: field, .. } => (field.clone(), none()),
         ColumnRemoved(ty) => (ty.to_string(), none()),
         ColumnRenamed { to } | ColumnMerged { into: to } => (none(), to.clone()),
         ColumnDisplaced { number, to } => (none(), format!("{to}={number}")),

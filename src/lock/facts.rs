@@ -27,7 +27,14 @@ pub(crate) struct TableFacts {
 impl TableFacts {
     /// Whether the `UPDATE` that empties the nested column at this path is recorded as run.
     pub fn has_erased(&self, path: &str) -> bool {
-        self.acceptances.iter().any(|one| one.rule == Rule::ColumnDropped && one.column == path)
+        self.erased().any(|erased| erased == path)
+    }
+
+    pub fn erased(&self) -> impl Iterator<Item = &str> {
+        let is_erasure = |one: &&Acceptance| {
+            (one.rule, &one.grounds) == (Rule::ColumnDropped, &Grounds::Migrated)
+        };
+        self.acceptances.iter().filter(is_erasure).map(|one| one.column.as_str())
     }
 
     /// The key of the entry that has left it, if one has.

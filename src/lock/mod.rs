@@ -47,7 +47,9 @@ pub(crate) use renames::{Rename, Renames};
 pub use request::Accept;
 pub(crate) use request::Requests;
 pub(crate) use review::{Review, Scope};
-pub(crate) use types::{Form, Member, StoredType, Types, share_unchanged, stored_types};
+pub(crate) use types::{
+    Form, Member, StoredType, Types, holding_field, share_unchanged, stored_types,
+};
 
 /// Judges the change from `old` to `new`.
 ///

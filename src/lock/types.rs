@@ -193,3 +193,10 @@ pub(super) fn holders(types: &Types) -> Reach<StoredType> {
     }
     Reach::new(edges)
 }
+
+/// The types that are this message with a field of this name, or that hold it at any depth.
+pub(crate) fn holding_field(types: &Types, message: &str, field: &str) -> HashSet<StoredType> {
+    let has_field = |facts: &TypeFacts| facts.members.keys().any(|member| &*member.name == field);
+    let own = types.iter().filter(|(ty, facts)| &**ty.name() == message && has_field(facts));
+    holders(types).leading_to(own.map(|(ty, _)| ty.clone()))
+}

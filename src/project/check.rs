@@ -162,7 +162,6 @@ impl Project {
                 changes.push(Change::to_column(&allow.column, kind, Target::File).at(&allow.line));
             }
         }
-        self.remark_on_drops(&mut judgement);
         let removed_tables = self.removed_tables(evidence, &mut judgement.shared, requests)?;
         Ok(Review { update: self.update_for(&judgement)?, judgement, removed_tables })
     }

@@ -36,9 +36,6 @@ impl Project {
         let judgement = self.judge_before_use()?;
         let (left, Judgement { verdicts, types, .. }) = (self.left_tables(&judgement), judgement);
         for (id, mut verdict, left) in izip!(ids, verdicts, left) {
-            let dropped = verdict.situation().dropped.paths().map(|(path, _)| path);
-            let erased =
-                dropped.filter(|path| verdict.facts.has_erased(path)).map(str::to_owned).collect();
             // A change that writes something is judged again against the table itself.
             verdict
                 .changes
@@ -48,7 +45,7 @@ impl Project {
                 schema: self.schema_in_env(verdict.table.schema.clone()),
                 settings: self.settings_in_env(verdict.table),
                 renames: Renames::of(&verdict.facts),
-                erased,
+                erased: verdict.facts.erased().map(str::to_owned).collect(),
                 recorded: verdict.facts.columns,
                 types: types.clone(),
                 left,

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use super::verdict::{Judgement, Verdict};
+use foldhash::HashSet;
+
+use super::verdict::Verdict;
 use super::{Project, ProjectTable};
 use crate::config::ConfigError;
 use crate::error::{Problem, Result};
 use crate::evolve::{Change, ChangeKind, DroppedField, Remedy, Target};
-use crate::lock::{Case, SharedFacts, text};
+use crate::lock::{Case, SharedFacts, StoredType, holding_field, text};
 use crate::schema::{Column, Schema, Standing};
 use crate::text::{dotted, nearest};
 
@@ -21,10 +23,13 @@ pub(super) fn refuse_declared(fields: &[DroppedField], tables: &[ProjectTable]) 
     Ok(())
 }
 
-/// Whether a column stores the field's message as JSON or bytes, which no `dropped` entry can reach.
-pub(super) fn is_stored_whole(field: &DroppedField, shared: &SharedFacts) -> bool {
-    let mut own = shared.types.iter().filter(|(ty, _)| **ty.name() == field.message);
-    own.any(|(_, facts)| facts.members.keys().any(|member| *member.name == field.name))
+/// The table's columns that store the field inside JSON or bytes, where no `dropped` entry can reach it.
+pub(super) fn whole_columns(verdict: &Verdict, holders: &HashSet<StoredType>) -> Vec<String> {
+    let holds_it = |column: &Column| {
+        column.standing < Standing::Emptied
+            && StoredType::of(column).is_some_and(|ty| holders.contains(&ty))
+    };
+    verdict.facts.columns.select(holds_it).into_iter().map(|(path, _)| path).collect()
 }
 
 impl Project {
@@ -43,47 +48,82 @@ impl Project {
         case
     }
 
-    /// Warns of entries that drop nothing, and of a drop that Terraform would carry out badly.
-    pub(super) fn remark_on_drops(&self, judgement: &mut Judgement) {
+    /// Objects to entries that drop nothing or too little, and to a drop that Terraform would carry out badly.
+    pub(super) fn remark_on_drops(&self, verdicts: &mut [Verdict], shared: &SharedFacts) {
         // With no lock, a column is forgotten as soon as it is dropped, so nothing can be told.
         if self.config.schema_dir.is_none() {
             return;
         }
-        judgement.verdicts.iter_mut().for_each(remark_on_table);
-        if !self.unselected.is_empty() {
-            return;
-        }
-        let mut remarks = Vec::new();
+        verdicts.iter_mut().for_each(remark_on_table);
         for (index, field) in self.config.dropped.iter().enumerate() {
-            let mut tables = (judgement.verdicts.iter().map(|verdict| &verdict.facts))
-                .chain(&judgement.shared.left_tables);
-            let is_new = |verdict: &Verdict| {
-                let mut forgotten = verdict.changes.iter().filter(|change| is_forgotten(change));
-                forgotten.any(|change| {
-                    verdict.situation().dropped.paths_of(index).any(|path| path == change.column())
-                })
-            };
-            let has_column = |verdict: &Verdict| {
-                let mut paths = verdict.situation().dropped.paths_of(index);
-                paths.any(|path| verdict.facts.columns.find_path(path).is_some())
-            };
-            let is_known = judgement.verdicts.iter().any(has_column)
-                || tables.any(|facts| facts.columns.has(&|column| field.owns(column)));
-            let kind = if is_stored_whole(field, &judgement.shared) {
-                (!is_known || judgement.verdicts.iter().any(is_new))
-                    .then(|| ChangeKind::DroppedFieldStoredWhole(field.to_string()))
-            } else {
-                (!is_known).then(|| ChangeKind::DroppedNothing {
+            let (mut is_new, mut is_known) = (false, false);
+            for verdict in verdicts.iter_mut() {
+                let situation = verdict.situation().clone();
+                for path in situation.dropped.paths_of(index) {
+                    is_known |= verdict.facts.columns.find_path(path).is_some();
+                    if verdict
+                        .changes
+                        .iter()
+                        .any(|change| is_forgotten(change) && change.column() == path)
+                    {
+                        is_new = true;
+                        let former = self
+                            .former_field(verdict, path, shared)
+                            .map(ChangeKind::FormerFieldNotDropped);
+                        verdict.changes.extend(former.map(|kind| {
+                            Change::to_column(path, kind, Target::File).at(&field.line)
+                        }));
+                    }
+                }
+            }
+            is_known |= shared
+                .left_tables
+                .iter()
+                .any(|left| left.columns.has(&|column| field.owns(column)));
+
+            let holders = holding_field(&shared.types, &field.message, &field.name);
+            for verdict in
+                verdicts.iter_mut().filter(|_| !holders.is_empty() && (is_new || !is_known))
+            {
+                for path in whole_columns(verdict, &holders) {
+                    let kind = ChangeKind::DroppedFieldStoredWhole(field.to_string());
+                    verdict
+                        .changes
+                        .push(Change::to_column(&path, kind, Target::File).at(&field.line));
+                }
+            }
+            // This is about the whole project, but a report lists every finding under a table.
+            if !is_known && holders.is_empty() && self.unselected.is_empty() && !verdicts.is_empty()
+            {
+                let kind = ChangeKind::DroppedNothing {
                     entry: field.to_string(),
-                    meant: nearest_field(field, &judgement.verdicts),
-                })
-            };
-            remarks.extend(kind.map(|kind| Change::to_table(kind, Target::File).at(&field.line)));
+                    meant: nearest_field(field, verdicts),
+                };
+                verdicts[0].changes.push(Change::to_table(kind, Target::File).at(&field.line));
+            }
         }
-        // They are about the whole project, but a report lists every finding under a table.
-        if let Some(first) = judgement.verdicts.first_mut() {
-            first.changes.extend(remarks);
+    }
+
+    /// Another field that has had the number of the dropped column's, and that still has data in this
+    /// table or in one that was left. Only the user knows whether it was the same field.
+    fn former_field(&self, verdict: &Verdict, path: &str, shared: &SharedFacts) -> Option<String> {
+        let own = verdict.facts.columns.find_path(path)?.source()?;
+        let is_former = |column: &Column| {
+            column
+                .source()
+                .is_some_and(|other| (&other.message, other.number) == (&own.message, own.number))
+                && column.standing < Standing::Emptied
+                && !self.config.dropped.iter().any(|field| field.owns(column))
+        };
+        let mut found =
+            verdict.facts.columns.select(|column| !column.is_filled() && is_former(column));
+        for left in
+            shared.left_tables.iter().filter(|left| left.left_by() == Some(verdict.table.name()))
+        {
+            found.extend(left.columns.select(is_former));
         }
+        let source = found.first()?.1.source()?;
+        Some(dotted(source.message(), source.field()))
     }
 }
 

@@ -3,14 +3,14 @@
 use foldhash::HashSet;
 use itertools::izip;
 
-use super::dropped::{is_stored_whole, nearest_retired};
+use super::dropped::{nearest_retired, whole_columns};
 use super::evidence::Evidence;
 use super::verdict::{Judgement, Verdict};
 use super::{Project, ProjectError};
 use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, migrated_command, to_allow};
 use crate::lock::trace::{add_enum_values, add_sources, forget_other_fields};
-use crate::lock::{Rename, Renames, Requests, TableFacts, compare};
+use crate::lock::{Rename, Renames, Requests, TableFacts, compare, holding_field};
 use crate::migrate::{
     InPlace, IngestionTimes, Parts, Wanted, comment, copy, erase_in_left_table, in_place,
 };
@@ -128,12 +128,15 @@ impl Project {
                 Err(error) => migration.obstacles.push(error),
             }
         }
-        for field in
-            self.config.dropped.iter().filter(|field| is_stored_whole(field, &judgement.shared))
-        {
-            migration.sql += &comment(&format!(
-                "{field} is also inside columns that hold whole messages, and no SQL here erases it there."
-            ));
+        for field in &self.config.dropped {
+            let holders = holding_field(&judgement.shared.types, &field.message, &field.name);
+            for (id, verdict) in ids.iter().zip(&judgement.verdicts) {
+                for path in whole_columns(verdict, &holders) {
+                    migration.sql += &comment(&format!(
+                        "{path} of {id} holds {field} in whole messages, and no SQL here erases it there."
+                    ));
+                }
+            }
         }
         match &ids[..] {
             _ if !migration.sql.is_empty() || !migration.obstacles.is_empty() => {}

@@ -10,11 +10,11 @@ use super::linked_protos::LinkedProtos;
 use super::{Compilation, Project, ProjectTable, compile_entries};
 use crate::error::Result;
 use crate::evolve::{
-    Change, ChangeKind, ConfigTable, Permission, Reservation, Severity, Situation, Target,
+    Change, ChangeKind, ConfigTable, Permission, Reservation, Rule, Severity, Situation, Target,
 };
 use crate::lock::{
-    Allow, Case, Protos, Requests, Review, SharedFacts, Status, TableFacts, Types, Waivers,
-    share_unchanged, stored_types,
+    Allow, Case, Grounds, Protos, Requests, Review, SharedFacts, Status, TableFacts, Types,
+    Waivers, share_unchanged, stored_types,
 };
 use crate::parallel::TryCollect;
 use crate::schema::Schema;
@@ -127,6 +127,7 @@ impl Project {
                 .max();
             verdicts.push(Verdict { had_lock, ..Verdict::new(table, case, changes, facts) });
         }
+        self.remark_on_drops(&mut verdicts, &shared);
         verdicts.par_iter_mut().for_each(|verdict| {
             let key = verdict.table.name();
             let settings =
@@ -265,7 +266,12 @@ impl<'a> Verdict<'a> {
         self.changes.extend(self.erasures());
         let (mut waivers, table) = (Waivers::of(&self.case), self.table);
         self.unused_allows = waivers.settle(&mut self.changes, &table.entry.allow, &|change| {
-            requests.grounds_for(table.name(), change)
+            // Only `--migrated` says that an `UPDATE` has been run, and it says nothing else of a drop.
+            let is_erasure = matches!(change.kind(), ChangeKind::ColumnErased(_));
+            requests.grounds_for(table.name(), change).filter(|grounds| {
+                change.rule() != Rule::ColumnDropped
+                    || is_erasure == (*grounds == Grounds::Migrated)
+            })
         });
         self.changes.retain(|change| {
             change.is_waived() || !matches!(change.kind(), ChangeKind::ColumnErased(_))

@@ -8,8 +8,7 @@ use super::limits::{
 use crate::error::{ErrorKind, Problem};
 use crate::schema::Type;
 
-const SKIP: &str =
-    "To write rows without it, pass --ignore-unknown, or call `ignoring_unknown` on the encoder";
+const SKIP: &str = "To write rows without it, pass --ignore-unknown, or use `ignoring_unknown` in Rust and `ignore_unknown=True` in Python";
 const OTHER_PROTO: &str = "check that the input is this table's message, with no envelope around it. If its writer has a newer proto, add the field and apply it";
 const GIVE_JSON: &str =
     "give JSON objects, or one array of them. A gzip file's name must end in .gz";

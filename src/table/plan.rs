@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::evolve::{Change, ChangeKind, Descriptions, Differ, Remedy, Rule, Target};
 use crate::lock::Rename;
 use crate::lock::live::LiveGuards;
-use crate::schema::{Column, Expiry, Partitioning, Schema};
+use crate::schema::{Column, Expiry, Partitioning, Schema, Standing, fold_case};
 
 pub(crate) struct TablePlan {
     pub changes: Vec<Change>,
@@ -127,6 +127,7 @@ impl TablePlan {
             !matches!(change.kind(), ChangeKind::ColumnNotDropped(_))
                 || !table.erased.iter().any(|path| path == change.column())
         });
+        changes.extend(unfinished_erasures(table, live_schema));
         add_unguarded(&mut changes, table, live_schema, guards);
         for Rename { from, to } in table.renames.missed_by(live_schema, &table.schema) {
             // The rename explains whatever else differs under these two names.
@@ -192,6 +193,23 @@ fn add_unguarded(changes: &mut Vec<Change>, table: &Table, live: &Schema, guards
         change.rule() != Rule::PolicyTagChanged || !columns.contains(change.column())
     });
     changes.extend(found);
+}
+
+/// Taking an entry out of `dropped` stops `migrate` from erasing its column, which must not go unseen.
+fn unfinished_erasures(table: &Table, live: &Schema) -> Vec<Change> {
+    let (mut changes, mut outer) = (Vec::new(), None);
+    for (path, _) in table.recorded.select(|column| column.standing == Standing::Emptied) {
+        if outer.as_ref().is_some_and(|outer| path.starts_with(outer)) {
+            continue;
+        }
+        outer = Some(format!("{path}."));
+        let is_settled = table.situation.dropped.covers(&path)
+            || table.erased.iter().any(|erased| *erased == fold_case(&path));
+        if !is_settled && live.find_path(&path).is_some() {
+            changes.push(Change::to_column(&path, ChangeKind::ErasureUnfinished, Target::Table));
+        }
+    }
+    changes
 }
 
 fn to_table(kind: ChangeKind) -> Change {

@@ -83,7 +83,7 @@ fn a_field_inside_json_is_not_passed_over_in_silence() {
         Story::start(&format!("{tables} message D {{ bool os = 1; bool ip = 2; }}"), config);
     story.top += "\ndropped = ['t.D.ip']";
     story.proto(&format!("{tables} message D {{ bool os = 1; }}")).config(config);
-    story.warns("column-dropped", "generate").says("whole messages");
+    story.warns("column-dropped", "generate").says("t: d holds whole messages");
     story.run(MIGRATE).exits(0).says("no SQL here erases it");
 }
 
@@ -107,4 +107,53 @@ fn a_nested_column_is_erased_under_its_records_new_name_and_only_once_it_may_be_
         sql.starts_with("RENAME COLUMN n TO m;\nUPDATE") && sql.ends_with("m.i IS NOT NULL;"),
         "{sql}"
     );
+}
+
+#[test]
+fn a_fields_data_under_an_old_name_is_not_left_behind_unseen() {
+    let with =
+        |fields: &str| format!("message M {{ D d = 1; }} message D {{ bool os = 1; {fields} }}");
+    for (renamed, config) in
+        [("bool addr = 2; reserved 'ip';", ""), ("bool addr = 2;", "table = 't2'")]
+    {
+        for is_same_field in [true, false] {
+            let mut story = Story::start(&with("bool ip = 2;"), "");
+            story.proto(&with(renamed)).config(config).ship();
+            story.top += "\ndropped = ['t.D.addr']";
+            story.proto(&with("reserved 2;")).config(config);
+            story.refuses("column-dropped", "generate").says("add \"t.D.ip\"");
+            if is_same_field {
+                story.edit("bqschema.toml", "'t.D.addr'", "'t.D.addr', 't.D.ip'");
+            } else {
+                story.run("generate --accept column-dropped --reason other").exits(0);
+            }
+            story.ship().quiet("check").quiet("check --against HEAD~1");
+            let run = story.run(MIGRATE).exits(0).says("AS `addr`");
+            assert_eq!(run.mentions("AS `ip`"), is_same_field);
+        }
+    }
+}
+
+#[test]
+fn a_table_that_only_a_branch_has_gets_the_same_files_against_either_baseline() {
+    let device = |fields| format!("{TABLES} message D {{ bool os = 1; {fields} }}");
+    let mut story = Story::start(&device("bool ip = 2;"), "");
+    story.git("tag base").config(OTHER).ship();
+    story.top += "\ndropped = ['t.D.ip']";
+    story.proto(&device("reserved 2;")).config(OTHER).run("generate").exits(0);
+    story.quiet("check --against base").commit().quiet("check").quiet("check --against base");
+    assert!(story.read("schemas/u.json").contains("\"ip\""));
+}
+
+#[test]
+fn an_entry_that_is_removed_too_early_is_warned_of() {
+    let story = without_ip("'t.D.ip'");
+    story
+        .ship()
+        .edit("bqschema.toml", "'t.D.ip'", "")
+        .warns("column-dropped", PLAN)
+        .says("never recorded");
+    story.edit("bqschema.toml", "dropped = []", "dropped = ['t.D.ip']");
+    record(&story);
+    story.commit().edit("bqschema.toml", "'t.D.ip'", "").quiet("check").quiet(PLAN);
 }

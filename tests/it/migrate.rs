@@ -159,7 +159,7 @@ fn a_dropped_column_is_forgotten_and_warned_of_until_the_table_loses_it() {
     assert!(!story.read("../live/p.d.t.json").contains("REQUIRED"));
     story
         .warns("column-dropped", "plan --local ../live --exit-code")
-        .says("`bqschemaupdater migrate t`");
+        .says("`bqschemaupdater migrate`");
     story.run("adopt p.d --local ../live").exits(0);
     assert_eq!(story.columns(), "id n n.x");
     story.edit_live(|fields| fields.truncate(1)).quiet("plan --local ../live --exit-code");

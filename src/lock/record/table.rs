@@ -38,6 +38,7 @@ pub(in crate::lock) fn table(case: &Case, merged: Vec<Schema>) -> TableFacts {
         facts.places.former.extend(former.cloned());
     }
     let committed = laters.filter(|later| later.origin != Origin::Uncommitted);
+    let is_new_table = case.baselines.is_empty() && committed.clone().next().is_none();
     for earlier in committed.map(|later| &later.facts).chain(&case.baselines) {
         facts.dropped_names.extend(earlier.dropped_names.iter().cloned());
         // A table keeps its partitioning when the config stops declaring it.
@@ -54,7 +55,7 @@ pub(in crate::lock) fn table(case: &Case, merged: Vec<Schema>) -> TableFacts {
     if facts.columns.has(&|column| !column.is_filled()) {
         let columns = Arc::make_mut(&mut facts.columns);
         // A new table is made without its dropped columns, so its files need not keep the nested ones.
-        let nested = if case.baselines.is_empty() { Standing::Dropped } else { Standing::Emptied };
+        let nested = if is_new_table { Standing::Dropped } else { Standing::Emptied };
         columns.edit_each(&mut |column| {
             if column.standing == Standing::Emptied {
                 column.standing = nested;

@@ -60,16 +60,26 @@ pub(super) fn adopt(
         adoption.files_written = project.generate()?.written.len();
     }
     project.env = Some(env.to_owned());
-    let mut differing = Vec::new();
+    let (mut differing, mut undeclared) = (Vec::new(), Vec::new());
     for (table, live) in pairs {
         let (schema, settings) =
             (project.schema_in_env(table.schema.clone()), project.settings_in_env(table));
         let difference = record::difference(live, &schema, &settings);
         differing.extend(difference.map(|change| format!("{} ({change})", table.name())));
+        for (path, _) in live.schema.select(|column| !column.policy_tags().is_empty()) {
+            if schema.find_path(&path).is_some_and(|own| own.policy_tags.is_none()) {
+                undeclared.push(format!("{}: {path}", table.name()));
+            }
+        }
         let (message, lacking_columns) =
             (table.message().to_owned(), record::lacking(live, &schema));
         adoption.tables.insert(live.id.table.clone(), Fate::Adopted { message, lacking_columns });
     }
+    adoption.warn(
+        undeclared,
+        "these columns have a policy tag only in this environment, which a config cannot say",
+        "`apply` leaves the tag, but the Terraform export would clear it. Tag the field at the top level too",
+    );
     adoption.warn(
         differing,
         "`apply` would change more than add columns in",
