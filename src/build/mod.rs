@@ -175,6 +175,7 @@ impl Builder {
         }
         let folder = out_dir.join("bqschema");
         let constants = constants::names(project.tables.iter().map(|table| table.name()))?;
+        project.prepare_encoders(&facts);
         let failures = verdicts
             .par_iter()
             .map(|verdict| {

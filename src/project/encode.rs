@@ -146,6 +146,15 @@ impl Project {
         Ok(Encoder::of_plan(plan, PayloadTypes::found_by(search)))
     }
 
+    /// For a caller that is about to make encoders on all cores, each of which would otherwise start
+    /// the same search before the first has finished.
+    pub(crate) fn prepare_encoders(&self, facts: &RowFacts) {
+        if self.linked.types().any(|ty| ty.name() == "google.protobuf.Any") {
+            // An error is kept, and is given for each table that it concerns.
+            let _ = self.protected_types(facts);
+        }
+    }
+
     fn protected_types(&self, facts: &RowFacts) -> Result<Arc<ProtectedTypes>> {
         if let Some(known) = facts.protected_types.get() {
             return known.clone();
@@ -166,9 +175,8 @@ impl Project {
             }
         }
         let mapping = &self.config.mapping;
-        let is_protected =
-            |name: &str| fields.contains_key(name) || mapping.fields.contains_key(name);
-        let linked = self.workspace()?.link_near_protected(&is_protected)?;
+        let messages = fields.keys().chain(mapping.fields.keys()).map(String::as_str).collect();
+        let linked = self.workspace()?.link_near_protected(&messages)?;
         Ok(Arc::new(ProtectedTypes::new(linked, mapping, &fields)))
     }
 }

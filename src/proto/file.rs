@@ -88,6 +88,12 @@ impl File {
         !matches!(self.form, Form::Text) || self.source.text.contains(word)
     }
 
+    /// Whether it could tag or ignore a field by an option.
+    pub fn may_protect(&self) -> bool {
+        !matches!(self.form, Form::Text)
+            || super::origin::Filter::Protecting.admits(self.source.text.as_bytes())
+    }
+
     /// The parts that must be parsed to find the type with this full name, if the file has it.
     pub fn parts_for(&self, name: &str) -> impl Iterator<Item = Part> + use<> {
         let Some(parts) = &self.outline.parts else {

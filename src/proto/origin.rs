@@ -48,11 +48,17 @@ pub(super) enum Filter<'a> {
     Any,
     /// Those that could declare a message with one of these short names.
     Declaring(&'a HashSet<&'a str>),
+    /// Those that could tag or ignore a field by an option.
+    Protecting,
 }
 
 impl Filter<'_> {
-    fn admits(self, file: &[u8]) -> bool {
-        let Self::Declaring(names) = self else { return true };
+    pub fn admits(self, file: &[u8]) -> bool {
+        let names = match self {
+            Self::Any => return true,
+            Self::Protecting => return sets_key(file, "ignore") || sets_key(file, "policy_tags"),
+            Self::Declaring(names) => names,
+        };
         let could_follow = |keyword: &str| {
             memchr::memmem::find_iter(file, keyword).any(|at| {
                 let rest = file[at + keyword.len()..].trim_ascii_start();
@@ -69,6 +75,20 @@ impl Filter<'_> {
         };
         could_follow("message") || could_follow("group")
     }
+}
+
+/// Whether the text has `.key =`, `key:` or `key)`. A comment may stand in the place of either mark.
+fn sets_key(file: &[u8], key: &str) -> bool {
+    memchr::memmem::find_iter(file, key).any(|at| {
+        let (before, after) =
+            (file[..at].trim_ascii_end(), file[at + key.len()..].trim_ascii_start());
+        match after.first() {
+            Some(b':' | b')' | b'/' | b'\x0b') => true,
+            // A field of this name has its type before it.
+            Some(b'=') => !before.last().is_some_and(u8::is_ascii_alphanumeric),
+            _ => false,
+        }
+    })
 }
 
 pub(super) struct Tree<'a> {

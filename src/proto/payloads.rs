@@ -3,17 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::file::File;
 use super::imports::ImportGraph;
 use super::origin::Filter;
 use super::{Linked, TypeId, Wanted, Workspace, link, search};
 use crate::error::Result;
-
-/// A file that has none of these cannot tag or ignore a field by an option.
-const PROTECTING_WORDS: [&str; 6] =
-    ["policy_tag", ".ignore", ". ignore", "ignore:", "ignore :", "ignore)"];
 
 impl Workspace<'_> {
     /// Links the message first, and then all that an `Any` inside it can be expected to hold: the
@@ -36,14 +32,22 @@ impl Workspace<'_> {
         Ok((linked, id))
     }
 
-    /// Links every message that could hold a protected field. Such a field is in a message that
-    /// `is_protected`, or has an option.
-    pub fn link_near_protected(&self, is_protected: &dyn Fn(&str) -> bool) -> Result<Linked> {
-        let all = search::everywhere(&self.0, Filter::Any).complete()?;
-        let mut files = with_importers(&all, &|file| {
-            file.outline.messages.iter().any(|name| is_protected(name))
-                || PROTECTING_WORDS.iter().any(|word| file.mentions(word))
-        });
+    /// Links every message that could hold a protected field. Such a field is in one of the `declared`
+    /// messages, or has an option.
+    pub fn link_near_protected(&self, declared: &HashSet<&str>) -> Result<Linked> {
+        let mut files = Vec::new();
+        // Where nothing is protected, the files need not be skimmed for their imports.
+        let has_options = || -> Result<bool> {
+            let found = search::everywhere(&self.0, Filter::Protecting).complete()?;
+            Ok(found.iter().any(|file| file.may_protect()))
+        };
+        if !declared.is_empty() || has_options()? {
+            let all = search::everywhere(&self.0, Filter::Any).complete()?;
+            files = with_importers(&all, &|file| {
+                file.outline.messages.iter().any(|name| declared.contains(name.as_str()))
+                    || file.may_protect()
+            });
+        }
         let graph = ImportGraph::load(&self.0, &files).or_else(|_| {
             files.retain(|file| ImportGraph::load(&self.0, std::slice::from_ref(file)).is_ok());
             ImportGraph::load(&self.0, &files)

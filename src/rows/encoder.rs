@@ -90,7 +90,7 @@ impl Encoder {
         let table =
             Table { linked: &linked, root: linked.roots[0], schema: &schema, mapping, former };
         let protected = || {
-            let linked = workspace.link_near_protected(&|_| false)?;
+            let linked = workspace.link_near_protected(&Default::default())?;
             Ok(Arc::new(ProtectedTypes::new(linked, mapping, &Default::default())))
         };
         let plan =
