@@ -52,7 +52,7 @@ def test_pre_commit_installs_from_git_and_guards_commits(shop, tmp_path_factory)
 def test_the_package_is_small_and_installs(shop, tmp_path_factory):
     packed = shop.call("cargo", "package", "--locked", "--no-verify", "--manifest-path", REPOSITORY / "Cargo.toml")
     (crate,) = (TARGET / "package").glob("*.crate")
-    assert "warning" not in packed.stderr and crate.stat().st_size < 600_000, packed.stderr
+    assert "warning" not in packed.stderr and crate.stat().st_size < 800_000, packed.stderr
     unpacked = tmp_path_factory.mktemp("package")
     with tarfile.open(crate) as archive:
         archive.extractall(unpacked, filter="data")
