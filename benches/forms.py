@@ -1,6 +1,5 @@
 """Times `encode` on each form of input, and prints each one's speed as a share of the binary form's."""
 
-import argparse
 import base64
 import gzip
 import struct
@@ -10,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 import google_crc32c
-from corpus import WORK, binary, peer, top_level_messages, tree
+from corpus import WORK, binary, peer, tree
 from google.protobuf import json_format, text_format
 from google.protobuf.message import Message
 from messages import delimited, message_class
 
-from rows import MESSAGES, median_seconds, sample
+from rows import median_seconds, print_table, sample
 
 COPIES = 20
 FILES = 2000
@@ -75,15 +74,5 @@ def compare(name: str, file: str) -> None:
     print(f"| `{name.rsplit('.', 1)[1]}` ({size:,} B) | {shares} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("messages", nargs="*", default=MESSAGES, help="full names, from Google's protos")
-    names, files = parser.parse_args().messages, dict(top_level_messages())
-    print("| Message | `length32` | `tfrecord` | `base64` | `json` | `binary` in gzip | `message` | `text` |")
-    print("|---|---|---|---|---|---|---|---|")
-    for name in names:
-        compare(name, files[name])
-
-
 if __name__ == "__main__":
-    main()
+    print_table(__doc__, ["`length32`", "`tfrecord`", "`base64`", "`json`", "`binary` in gzip", "`message`", "`text`"], compare)

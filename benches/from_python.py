@@ -1,17 +1,16 @@
 """Times the Python module beside other converters, on the same messages. Run `scripts/install-wheel` first."""
 
-import argparse
 import json
 import subprocess
 from typing import Any
 
 import bqschemaupdater
 import ptars
-from corpus import WORK, peer, top_level_messages, tree
+from corpus import WORK, peer, tree
 from google.protobuf import json_format
 from messages import message_class
 
-from rows import MESSAGES, median_seconds, sample
+from rows import median_seconds, print_table, sample
 
 COPIES = 10
 
@@ -48,15 +47,5 @@ def compare(name: str, file: str) -> None:
     print(f"| `{name}` ({sum(map(len, wires)) // len(wires):,} B) | {' | '.join(cells)} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("messages", nargs="*", default=MESSAGES, help="full names, from Google's protos")
-    names, files = parser.parse_args().messages, dict(top_level_messages())
-    print("| Message | `encode_many` / ptars | The same for Storage Write | `encode` / `MessageToDict` |")
-    print("|---|---|---|---|")
-    for name in names:
-        compare(name, files[name])
-
-
 if __name__ == "__main__":
-    main()
+    print_table(__doc__, ["`encode_many` / ptars", "The same for Storage Write", "`encode` / `MessageToDict`"], compare)

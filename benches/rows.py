@@ -65,9 +65,9 @@ def library_speeds(descriptors: Path, name: str, stream: Path) -> dict[str, floa
     return speeds
 
 
-def compare(name: str, file: str, folder: Path) -> None:
+def compare(name: str, file: str) -> None:
     descriptors, once, stream, lines = (WORK / f"rows.{end}" for end in ("binpb", "once", "stream", "jsonl"))
-    subprocess.run([peer("protoc"), "--include_imports", "-o", descriptors, file], cwd=folder, check=True)
+    subprocess.run([peer("protoc"), "--include_imports", "-o", descriptors, file], cwd=tree(), check=True)
     kind = message_class(descriptors, name)
     messages = sample(kind)
     wires = [message.SerializeToString() for message in messages]
@@ -103,15 +103,16 @@ def compare(name: str, file: str, folder: Path) -> None:
     print(f"| `{name}` ({size}) | {' | '.join(cell(*pair) for pair in pairs)} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def print_table(about: str | None, columns: list[str], print_row: Callable[[str, str], None]) -> None:
+    """`print_row` is given each message that the command line names, with its file."""
+    parser = argparse.ArgumentParser(description=about)
     parser.add_argument("messages", nargs="*", default=MESSAGES, help="full names, from Google's protos")
     names, files = parser.parse_args().messages, dict(top_level_messages())
-    print("| Message | Library / `DynamicMessage` | `encode` / ptars | Storage Write / load | From JSON / `Parse` |")
-    print("|---|---|---|---|---|")
+    print(f"| Message | {' | '.join(columns)} |")
+    print("|---" * (len(columns) + 1) + "|")
     for name in names:
-        compare(name, files[name], tree())
+        print_row(name, files[name])
 
 
 if __name__ == "__main__":
-    main()
+    print_table(__doc__, ["Library / `DynamicMessage`", "`encode` / ptars", "Storage Write / load", "From JSON / `Parse`"], compare)
