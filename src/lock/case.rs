@@ -26,6 +26,11 @@ impl Case {
         self.baselines.iter().chain(&self.predecessor)
     }
 
+    /// Whether a baseline records that the nested column at this path has been emptied.
+    pub fn has_erased(&self, path: &str) -> bool {
+        self.earlier().any(|earlier| earlier.has_erased(path))
+    }
+
     /// A lock that is up to date is not parsed. Its baseline then shares today's columns.
     pub(super) fn is_unchanged_from(&self, baseline: &TableFacts) -> bool {
         Arc::ptr_eq(&baseline.columns, &self.declared.columns)

@@ -27,10 +27,7 @@ impl Project {
     /// They are first checked against the files in `schema_dir`. An unsafe change is an error of
     /// kind [`Refused`](crate::ErrorKind::Refused).
     pub fn checked_tables(&self) -> Result<Vec<Table>> {
-        let ids = self.tables.iter().map(|table| self.id_of(table)).collect::<Result<Vec<_>>>()?;
-        if ids.is_empty() {
-            return Err(ProjectError::NoTables.into());
-        }
+        let ids = self.table_ids()?;
         self.validate()?;
         let mut tables = Vec::new();
         let judgement = self.judge_before_use()?;
@@ -54,6 +51,15 @@ impl Project {
             });
         }
         Ok(tables)
+    }
+
+    /// It is an error if there is no table.
+    pub(super) fn table_ids(&self) -> Result<Vec<TableId>> {
+        let ids = self.tables.iter().map(|table| self.id_of(table)).collect::<Result<Vec<_>>>()?;
+        if ids.is_empty() {
+            return Err(ProjectError::NoTables.into());
+        }
+        Ok(ids)
     }
 
     pub(super) fn id_of(&self, table: &ProjectTable) -> Result<TableId> {

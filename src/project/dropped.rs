@@ -58,21 +58,15 @@ impl Project {
         for (index, field) in self.config.dropped.iter().enumerate() {
             let (mut is_new, mut is_known) = (false, false);
             for verdict in verdicts.iter_mut() {
-                let situation = verdict.situation().clone();
-                for path in situation.dropped.paths_of(index) {
-                    is_known |= verdict.facts.columns.find_path(path).is_some();
-                    if verdict
-                        .changes
-                        .iter()
-                        .any(|change| is_forgotten(change) && change.column() == path)
-                    {
-                        is_new = true;
-                        let former = self
-                            .former_field(verdict, path, shared)
-                            .map(ChangeKind::FormerFieldNotDropped);
-                        verdict.changes.extend(former.map(|kind| {
-                            Change::to_column(path, kind, Target::File).at(&field.line)
-                        }));
+                let is_in_lock = |path| verdict.facts.columns.find_path(path).is_some();
+                is_known |= verdict.situation().dropped.paths_of(index).any(is_in_lock);
+                for path in newly_dropped(verdict, index) {
+                    is_new = true;
+                    if let Some(former) = self.former_field(verdict, &path, shared) {
+                        let kind = ChangeKind::FormerFieldNotDropped(former);
+                        verdict
+                            .changes
+                            .push(Change::to_column(&path, kind, Target::File).at(&field.line));
                     }
                 }
             }
@@ -131,6 +125,14 @@ fn is_forgotten(change: &Change) -> bool {
     matches!(change.kind(), ChangeKind::ColumnForgotten(_) | ChangeKind::ColumnEmptied(_))
 }
 
+/// The columns that this very change drops for the top level's field at this index.
+fn newly_dropped(verdict: &Verdict, field: usize) -> Vec<String> {
+    let is_new = |path: &&str| {
+        verdict.changes.iter().any(|change| is_forgotten(change) && change.column() == *path)
+    };
+    verdict.situation().dropped.paths_of(field).filter(is_new).map(str::to_owned).collect()
+}
+
 fn remark_on_table(verdict: &mut Verdict) {
     let Verdict { case, changes, facts, had_lock, .. } = verdict;
     if case.situation.dropped.is_empty() || case.earlier().next().is_none() {
@@ -185,7 +187,7 @@ impl Verdict<'_> {
                 && path
                     .rsplit_once('.')
                     .is_some_and(|(parent, _)| !situation.dropped.covers(parent))
-                && !self.case.earlier().any(|earlier| earlier.has_erased(path))
+                && !self.case.has_erased(path)
             {
                 let change =
                     Change::to_column(path, ChangeKind::ColumnErased(column.ty), Target::File);

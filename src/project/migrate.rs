@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 use itertools::izip;
 
+use super::Project;
 use super::dropped::{nearest_retired, whole_columns};
 use super::evidence::Evidence;
 use super::verdict::{Judgement, Verdict};
-use super::{Project, ProjectError};
 use crate::error::{Error, Problem, Result, problem_kind};
 use crate::evolve::{Change, ChangeKind, Differ, Rule, headline, migrated_command, to_allow};
 use crate::lock::trace::{add_enum_values, add_sources, forget_other_fields};
@@ -94,11 +94,7 @@ impl Project {
             let sql = self.copy_from(store, &TableId::parse(from)?, wanted).await?;
             return Ok(Migration { sql, obstacles: Vec::new() });
         }
-        if self.tables.is_empty() {
-            return Err(ProjectError::NoTables.into());
-        }
-        let mut ids =
-            self.tables.iter().map(|table| self.id_of(table)).collect::<Result<Vec<_>>>()?;
+        let mut ids = self.table_ids()?;
         let judgement = self.judge_as_check_does()?;
         let mut left = self.left_tables(&judgement).concat();
         left.retain(|table| !table.dropped.is_empty());
@@ -182,7 +178,7 @@ impl Project {
                 waived.contains(&(change.rule(), change.column()))
                     || table.entry.allow.iter().any(|allow| allow.waives(change))
             },
-            is_erased: &|path| verdict.case.earlier().any(|earlier| earlier.has_erased(path)),
+            is_erased: &|path| verdict.case.has_erased(path),
             parts,
         };
         let mut result = in_place(&live, &wanted);
@@ -192,14 +188,14 @@ impl Project {
 
     async fn copy_from(&self, store: &Store, from: &TableId, wanted: &Migrate) -> Result<String> {
         let table = self.only_table()?;
-        if self.id_of(table)? == *from {
+        let id = self.id_of(table)?;
+        if id == *from {
             return Err(MigrateError::SameTable(from.clone()).into());
         }
         let judgement = self.judge_as_check_does()?;
         if let Some(env) = self.other_env_of(from, &judgement) {
             return Err(MigrateError::OtherEnv { table: from.clone(), env }.into());
         }
-        let id = self.id_of(table)?;
         let new = store.read_table(&id).await?.ok_or_else(|| no_own_table(&id))?;
         let mut old = store.read_table(from).await?.ok_or_else(|| {
             MigrateError::NoTable(from.clone(), "check the name that --from gives")

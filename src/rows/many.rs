@@ -36,11 +36,6 @@ impl Batch {
         });
         (self.first..).zip(rows)
     }
-
-    /// The size of its rows.
-    pub fn bytes(&self) -> usize {
-        self.bytes.len()
-    }
 }
 
 impl Encoder {

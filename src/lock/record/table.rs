@@ -52,18 +52,17 @@ pub(in crate::lock) fn table(case: &Case, merged: Vec<Schema>) -> TableFacts {
     facts.is_adopted = case.earlier().any(|earlier| earlier.is_adopted);
 
     let dropped = &case.situation.dropped;
-    if facts.columns.has(&|column| !column.is_filled()) {
-        let columns = Arc::make_mut(&mut facts.columns);
-        // A new table is made without its dropped columns, so its files need not keep the nested ones.
-        let nested = if is_new_table { Standing::Dropped } else { Standing::Emptied };
-        columns.edit_each(&mut |column| {
+    // A new table is made without its dropped columns, so its files need not keep the nested ones.
+    let nested = if is_new_table { Standing::Dropped } else { Standing::Emptied };
+    if is_new_table && facts.columns.has(&|column| column.standing == Standing::Emptied) {
+        Arc::make_mut(&mut facts.columns).edit_each(&mut |column| {
             if column.standing == Standing::Emptied {
-                column.standing = nested;
+                column.standing = Standing::Dropped;
             }
         });
-        if !dropped.is_empty() {
-            dropped.mark(columns, "", nested);
-        }
+    }
+    if !dropped.is_empty() && facts.columns.has(&|column| !column.is_filled()) {
+        dropped.mark(Arc::make_mut(&mut facts.columns), "", nested);
     }
     facts.dropped_names.extend(dropped.own_paths().map(|(path, _)| path.to_owned()));
     facts.dropped_names.retain(|path| facts.columns.find_path(path).is_none());
